@@ -1,0 +1,73 @@
+"""How kernels are compiled and spread over threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+T = TypeVar("T")
+
+# Below this many items, handing work to a thread costs more than it saves.
+LEAST_SHARED_WORK = 20_000
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function: cached on disk, and free of the GIL so that heartbeats go on."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small helper that only kernels call, into its callers."""
+    return numba.njit(
+        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(function)
+
+
+@intrinsic
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start loading `array[index]` (a row, if the array has several dimensions)."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        offset = builder.mul(row, builder.extract_value(view.strides, 0))
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(call, [address, word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+def thread_count() -> int:
+    """The threads that kernels may use: NUMBA_NUM_THREADS, or else every core."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
+    """Call `work(start, stop)` on consecutive parts of `range(size)`, one part per thread.
+
+    The parts depend on the thread count, so what `work` computes must not depend on them.
+    `cost` is the number of elementary items behind the whole range, if not `size`.
+    """
+    parts = min(thread_count(), size, (size if cost is None else cost) // LEAST_SHARED_WORK)
+    if parts <= 1:
+        return [work(0, size)]
+    bounds = [size * part // parts for part in range(parts + 1)]
+    pool = _pool(os.getpid())
+    others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
+    return [work(0, bounds[1]), *(future.result() for future in others)]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process: a forked child cannot use its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix="shoal-kernel")

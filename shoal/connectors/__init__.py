@@ -1,0 +1,1 @@
+"""The outside: Kafka, files, HTTP and the simulator."""

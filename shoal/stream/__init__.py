@@ -1,0 +1,1 @@
+"""Time: windows, the tracker, and the loop that drives it."""
