@@ -1,11 +1,18 @@
 """Nodes with their communities."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
+from shoal.errors import ShoalError
 
-@dataclass(frozen=True, slots=True, eq=False)
+# How many community sizes a repr lists.
+_SHOWN_SIZES = 6
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Partition:
     """Aligned, read-only arrays: node ids, community ids (-1 for none) and confidence."""
 
@@ -19,3 +26,61 @@ class Partition:
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def __repr__(self) -> str:
+        sizes = list(self.sizes().values())
+        parts = [
+            f"{len(self):,} node{'' if len(self) == 1 else 's'}",
+            f"{len(sizes):,} communit{'y' if len(sizes) == 1 else 'ies'}",
+        ]
+        if sizes:
+            shown = ", ".join(map(str, sizes[:_SHOWN_SIZES]))
+            parts.append(f"sizes [{shown}{', ...' if len(sizes) > _SHOWN_SIZES else ''}]")
+        if unlabelled := len(self) - sum(sizes):
+            parts.append(f"{unlabelled:,} unlabelled")
+        if (known := self.confidence[~np.isnan(self.confidence)]).size:
+            parts.append(f"mean confidence {known.mean():.2f}")
+        return f"Partition({', '.join(parts)})"
+
+    def sizes(self) -> dict[int, int]:
+        """The size of each community, largest first."""
+        labels, counts = np.unique(self.labels[self.labels >= 0], return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        return dict(zip(labels[order].tolist(), counts[order].tolist(), strict=True))
+
+    def to_dict(self) -> dict[Any, int]:
+        """Each node's community."""
+        return dict(zip(self.nodes.tolist(), self.labels.tolist(), strict=True))
+
+    def to_sets(self) -> list[set[Any]]:
+        """The communities, largest first, then a set of one for each node without a label."""
+        members: dict[int, set[Any]] = {label: set() for label in self.sizes()}
+        alone = []
+        for node, label in self.to_dict().items():
+            if label >= 0:
+                members[label].add(node)
+            else:
+                alone.append({node})
+        return [*members.values(), *alone]
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A "pandas", "polars" or "pyarrow" table of `node`, `community` and `confidence`."""
+        columns = {"node": self.nodes, "community": self.labels, "confidence": self.confidence}
+        return make_frame(columns, library)
+
+
+def make_frame(columns: dict[str, np.ndarray], library: str) -> Any:
+    """A data frame of the named library, which is imported only now."""
+    makers = {"pandas": "DataFrame", "polars": "DataFrame", "pyarrow": "table"}
+    if library not in makers:
+        raise ShoalError(f"library must be one of {', '.join(makers)}, not {library!r}")
+    try:
+        make = getattr(import_module(library), makers[library])
+    except ImportError:
+        raise ShoalError(f"{library} is not installed: pip install {library}") from None
+    return make({name: _frame_column(values) for name, values in columns.items()})
+
+
+def _frame_column(values: np.ndarray) -> Any:
+    """A frame's column has one type, so integer ids among text ones become text."""
+    return list(map(str, values.tolist())) if values.dtype == object else values.copy()
