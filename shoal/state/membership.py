@@ -1,6 +1,16 @@
 """Who belongs to which community, under ids that last."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
+
+from shoal.algorithms.jit import kernel
+from shoal.algorithms.lineage import Lineage, trace
+from shoal.state.nodes import NO_SLOTS
+from shoal.state.stored import Stored, grown
+
+UNREPORTED = -2
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,3 +23,201 @@ class Event:
     after: tuple[int, ...]
     sizes_before: tuple[int, ...]
     sizes_after: tuple[int, ...]
+
+
+class Membership(Stored):
+    """The labels that a tracker reports.
+
+    A method numbers its communities from 0, as it likes; users see ids, which are never reused.
+    A number that gains its first member is a birth, and one that loses its last is a death.
+    Methods read the arrays freely, but write `labels` only through `assign` and `adopt`.
+    """
+
+    def __init__(self) -> None:
+        self.labels = np.empty(0, np.int32)
+        """Each slot's community number, or -1."""
+        self.confidence = np.empty(0, np.float32)
+        self.reported = np.empty(0, np.int64)
+        """The id last reported for each slot."""
+        self.ids = np.empty(0, np.int64)
+        """Each number's id, or -1 while it has no members."""
+        self.sizes = np.empty(0, np.int64)
+        self.born = np.empty(0, np.int64)
+        self.next_id = 0
+        self.t = 0
+        self._touched: list[np.ndarray] = []
+        self._events: list[Event] = []
+
+    def reserve(self, capacity: int) -> None:
+        """Make room for this many node slots."""
+        self.labels = grown(self.labels, capacity, -1)
+        self.confidence = grown(self.confidence, capacity, np.nan)
+        self.reported = grown(self.reported, capacity, UNREPORTED)
+
+    def admit(self, slots: np.ndarray) -> None:
+        """Note new nodes, which are reported even while they have no label."""
+        self._touched.append(slots)
+
+    def enter(self, slots: np.ndarray, ids: np.ndarray) -> None:
+        """Start from communities that already have ids; a negative one is no label."""
+        known = ids >= 0
+        self.ids, self.labels[slots[known]], self.sizes = np.unique(
+            ids[known].astype(np.int64), return_inverse=True, return_counts=True
+        )
+        self.born = np.zeros(len(self.ids), np.int64)
+        self.next_id = int(self.ids.max(initial=-1)) + 1
+
+    def drop(self, slots: np.ndarray) -> None:
+        """Take forgotten nodes out of their communities."""
+        self.assign(slots, np.full(len(slots), -1, np.int32))
+        self.confidence[slots], self.reported[slots] = np.nan, UNREPORTED
+        self._touched = [np.setdiff1d(touched, slots) for touched in self._touched]
+
+    def assign(self, slots: np.ndarray, labels: np.ndarray) -> None:
+        """Move these distinct slots (int32) to these numbers (int32). Costs len(slots)."""
+        if not len(slots):
+            return
+        if (count := int(labels.max()) + 1) > len(self.ids):
+            self.ids = grown(self.ids, count, -1)
+            self.sizes, self.born = grown(self.sizes, count), grown(self.born, count)
+        changes = _move(self.labels, self.sizes, slots, labels)
+        self._touched.append(slots)
+        if len(changes):
+            self._note_births_and_deaths(changes)
+
+    def adopt(self, proposal: np.ndarray, newcomers: np.ndarray | None = None) -> Lineage:
+        """Replace all labels by a proposal for the first len(proposal) slots, -1 where vacant.
+
+        The proposal's numbers become the numbers in use, and take over ids by overlap.
+        A community made mostly of `newcomers` (a mask) is a birth, wherever they had been put.
+        """
+        old = self.labels[: len(proposal)]
+        count = int(proposal.max(initial=-1)) + 1
+        if newcomers is None:
+            newcomers = np.zeros(len(proposal), bool)
+        lineage = trace(old, proposal, newcomers, len(self.ids), count)
+        sizes = np.bincount(proposal[proposal >= 0], minlength=count)
+        kept = lineage.continues >= 0
+        fresh = np.flatnonzero(~kept & (sizes > 0))
+        ids, born = np.full(count, -1), np.full(count, self.t)
+        ids[kept], born[kept] = (a[lineage.continues[kept]] for a in (self.ids, self.born))
+        ids[fresh] = self._new_ids(len(fresh))
+        self._note_lineage(lineage, ids, sizes)
+        self._touched.append(np.flatnonzero((old >= 0) | (proposal >= 0)).astype(np.int32))
+        old[:] = proposal
+        self.ids, self.sizes, self.born = ids, sizes, born
+        return lineage
+
+    def community_ids(self, slots: np.ndarray) -> np.ndarray:
+        """The id of each slot's community, or -1."""
+        return _ids(self.labels, self.ids, slots)
+
+    def drain(self) -> tuple[np.ndarray, tuple[Event, ...]]:
+        """The slots that are new or have another id since the last call, and the events."""
+        events, self._events = tuple(self._events), []
+        if not self._touched:
+            return NO_SLOTS, events
+        touched, self._touched = np.concatenate(self._touched), []
+        changed = _report(self.labels, self.ids, self.reported, touched)
+        changed.sort()
+        return changed, events
+
+    def _new_ids(self, count: int) -> np.ndarray:
+        self.next_id += count
+        return np.arange(self.next_id - count, self.next_id)
+
+    def _note(self, kind: str, before: Iterable[np.ndarray], after: Iterable[np.ndarray]) -> None:
+        """Record an event from the (ids, sizes) before and after it."""
+        was, sizes_before, now, sizes_after = (tuple(a.tolist()) for a in (*before, *after))
+        self._events.append(Event(kind, was, now, sizes_before, sizes_after))
+
+    def _note_births_and_deaths(self, changes: np.ndarray) -> None:
+        nothing = NO_SLOTS, NO_SLOTS
+        for number, lost in changes:
+            at = [number]
+            if self.sizes[number] and self.ids[number] < 0:
+                self.ids[at], self.born[at] = self._new_ids(1), self.t
+                self._note("birth", nothing, (self.ids[at], self.sizes[at]))
+            elif not self.sizes[number] and self.ids[number] >= 0:
+                self._note("death", (self.ids[at], np.array([lost])), nothing)
+                self.ids[at] = -1
+
+    def _note_lineage(self, lineage: Lineage, ids: np.ndarray, sizes: np.ndarray) -> None:
+        heir = np.full(len(self.ids), -1)
+        kept = np.flatnonzero(lineage.continues >= 0)
+        heir[lineage.continues[kept]] = kept
+        fresh = np.flatnonzero((lineage.continues < 0) & (sizes > 0))
+        gone = np.flatnonzero((heir < 0) & (self.ids >= 0))
+
+        def note(kind: str, olds: list[int], news: list[int]) -> None:
+            olds, news = ([number for number in side if number >= 0] for side in (olds, news))
+            self._note(kind, (self.ids[olds], self.sizes[olds]), (ids[news], sizes[news]))
+
+        for into, parts in _grouped(gone, lineage.destination[gone]).items():
+            if into >= 0:
+                note("merge", [lineage.continues[into], *parts], [into])
+            else:
+                for part in parts:
+                    note("death", [part], [])
+        for source, parts in _grouped(fresh, lineage.origin[fresh]).items():
+            if source >= 0:
+                note("split", [source], [heir[source], *parts])
+            else:
+                for part in parts:
+                    note("birth", [], [part])
+
+
+def _grouped(items: np.ndarray, keys: np.ndarray) -> dict[int, list[int]]:
+    groups: dict[int, list[int]] = {}
+    for item, key in zip(items.tolist(), keys.tolist(), strict=True):
+        groups.setdefault(key, []).append(item)
+    return groups
+
+
+@kernel
+def _move(
+    labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """Relabel slots and keep `sizes` true. Returns a row (number, members lost) for each
+    community that was empty at some point."""
+    changes = np.empty((2 * len(slots), 2), np.int64)
+    count = 0
+    for row in range(len(slots)):
+        if targets[row] >= 0:
+            changes[count, 0], changes[count, 1] = targets[row], 0
+            count += sizes[targets[row]] == 0
+            sizes[targets[row]] += 1
+    for slot in slots:
+        if labels[slot] >= 0:
+            sizes[labels[slot]] -= 1
+    for slot in slots:  # An emptied community counts its losses below zero for a moment.
+        if labels[slot] >= 0 and sizes[labels[slot]] <= 0:
+            sizes[labels[slot]] -= 1
+    for row in range(len(slots)):
+        old, labels[slots[row]] = labels[slots[row]], targets[row]
+        if old >= 0 and sizes[old] < 0:
+            changes[count, 0], changes[count, 1], sizes[old] = old, -sizes[old], 0
+            count += 1
+    return changes[:count]
+
+
+@kernel
+def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    found = np.empty(len(slots), np.int64)
+    for row in range(len(slots)):
+        found[row] = ids[labels[slots[row]]] if labels[slots[row]] >= 0 else -1
+    return found
+
+
+@kernel
+def _report(
+    labels: np.ndarray, ids: np.ndarray, reported: np.ndarray, slots: np.ndarray
+) -> np.ndarray:
+    """Bring `reported` up to date for these slots, and keep in `slots` those where it was not."""
+    count = 0
+    for slot in slots:
+        now = ids[labels[slot]] if labels[slot] >= 0 else -1
+        slots[count] = slot
+        count += reported[slot] != now
+        reported[slot] = now
+    return slots[:count]

@@ -1,0 +1,47 @@
+"""Which communities of a new partition continue which of the old."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Newcomers only break ties: their first labels are guesses.
+NEWCOMER_WEIGHT = 1e-6
+
+
+class Lineage(NamedTuple):
+    """Links between old and new community numbers; -1 where there is none."""
+
+    continues: np.ndarray
+    """For each new community, the old one whose id it keeps."""
+    origin: np.ndarray
+    """For each new community, the old one that gave at least half of its members."""
+    destination: np.ndarray
+    """For each old community, the new one that took at least half of its members."""
+
+
+def trace(
+    old: np.ndarray, new: np.ndarray, newcomers: np.ndarray, old_count: int, new_count: int
+) -> Lineage:
+    """Match two labellings of the same nodes, largest overlaps first. Nothing is K x K.
+
+    So the larger part of a split or a merge keeps the id. Newcomers count as unlabelled in `old`.
+    """
+    both = (old >= 0) & (new >= 0)
+    cells, inverse = np.unique(old[both] * np.int64(new_count) + new[both], return_inverse=True)
+    overlap = np.bincount(inverse, np.where(newcomers[both], NEWCOMER_WEIGHT, 1.0), len(cells))
+    order = np.argsort(-overlap, kind="stable")
+    olds, news = np.divmod(cells[order], max(new_count, 1))
+    overlap = overlap[order]
+
+    continues, taken = np.full(new_count, -1), np.zeros(old_count, bool)
+    largest = np.union1d(*(np.unique(side, return_index=True)[1] for side in (olds, news)))
+    for was, now in zip(olds[largest].tolist(), news[largest].tolist(), strict=True):
+        if continues[now] < 0 and not taken[was]:
+            continues[now], taken[was] = was, True
+
+    origin, destination = np.full(new_count, -1), np.full(old_count, -1)
+    gave = overlap >= np.bincount(new[new >= 0], minlength=new_count)[news] / 2
+    origin[news[gave][::-1]] = olds[gave][::-1]
+    took = overlap >= np.bincount(olds, overlap, old_count)[olds] / 2
+    destination[olds[took][::-1]] = news[took][::-1]
+    return Lineage(continues, origin, destination)

@@ -1,0 +1,233 @@
+"""Kernels that count each pair's transitions from one snapshot to the next.
+
+A pair is known by the key `low << 32 | high` of its two slots. Its record is found through an
+index: an open hash table whose cells hold the record's position plus one in their low bits and
+spare bits of the hash above, so that a search seldom reads a record in vain.
+"""
+
+import numpy as np
+
+from shoal.algorithms.hashing import AHEAD, mix
+from shoal.algorithms.jit import inline, kernel, prefetch
+
+PAIR = np.dtype(
+    [
+        ("low", "i4"),  # The two slots. An end that was forgotten is -1, and the counts are 0.
+        ("high", "i4"),
+        ("next_low", "i4"),  # The next record in each end's row, or -1.
+        ("next_high", "i4"),
+        ("onsets", "f4"),  # Transitions 0 -> 1; an edge in the first snapshot counts as one.
+        ("persistences", "f4"),  # Transitions 1 -> 1.
+        ("last", "i4"),  # The table's clock when the pair last had an edge.
+        ("first", "i4"),  # 1 if it had an edge in the first snapshot.
+    ]
+)
+
+ONSET, KEPT, ENDED = 0, 1, 2
+HIGH = 2**32 - 1
+"""The mask that takes the higher slot from a key."""
+NO_EDGE = np.iinfo(np.int64).max
+
+
+@inline
+def follow(records: np.ndarray, pair: int, node: int) -> tuple[int, int]:
+    """A step along a node's row: the pair's other end (-1 if forgotten) and the next pair."""
+    record = records[pair]
+    if record.low == node:
+        return record.high, record.next_low
+    return record.low, record.next_high
+
+
+@kernel
+def pack(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The key of each edge; a self-loop gets NO_EDGE, which sorts last."""
+    keys = np.empty(len(source), np.int64)
+    for row in range(len(keys)):
+        low, high = min(source[row], target[row]), max(source[row], target[row])
+        keys[row] = NO_EDGE if low == high else np.int64(low) << 32 | high
+    return keys
+
+
+@kernel
+def compare(
+    now: np.ndarray, before: np.ndarray, before_pairs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+    """Merge two snapshots' sorted keys into one list of transitions, without branches.
+
+    `now` may hold repeats and NO_EDGE; it is overwritten with its distinct keys. Returns those,
+    the keys, kinds and records of the transitions (no record yet for an onset), the position of
+    each distinct key among the transitions, and the number of onsets.
+    """
+    edges, previous = 0, -1
+    for row in range(len(now)):
+        key = now[row]
+        now[edges] = key
+        edges += (key != previous) & (key != NO_EDGE)
+        previous = key
+    keys = np.empty(edges + len(before), np.int64)
+    kinds = np.empty(len(keys), np.uint8)
+    pairs = np.empty(len(keys), np.int32)
+    places = np.empty(edges + 1, np.int32)
+    new = old = count = 0
+    while new < edges or old < len(before):
+        a = now[np.uint64(new)] if new < edges else NO_EDGE
+        b = before[np.uint64(old)] if old < len(before) else NO_EDGE
+        at = np.uint64(count)
+        keys[at] = min(a, b)
+        kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
+        pairs[at] = before_pairs[np.uint64(old)] if old < len(before) else -1
+        places[np.uint64(new)] = count
+        new += a <= b
+        old += b <= a
+        count += 1
+    return now[:edges], keys[:count], kinds[:count], pairs[:count], places[:edges], count - old
+
+
+@inline
+def _search(index: np.ndarray, records: np.ndarray, key: int) -> tuple[int, int]:
+    """The key's cell, or the empty cell where it would go, and the hash bits to store there."""
+    mask = len(index) - 1
+    hashed = np.int64(mix(key))
+    at, tag = hashed & mask, (hashed >> 32) & HIGH & ~mask
+    while index[at]:
+        if index[at] & ~mask == tag:
+            record = records[(index[at] & mask) - 1]
+            if np.int64(record.low) << 32 | record.high == key:
+                break
+        at = (at + 1) & mask
+    return at, tag
+
+
+@inline
+def _link(records: np.ndarray, rows: np.ndarray, pair: int) -> None:
+    record = records[pair]
+    record.next_low, record.next_high = rows[record.low], rows[record.high]
+    rows[record.low] = rows[record.high] = pair
+
+
+@kernel
+def count_edges(
+    records: np.ndarray,
+    index: np.ndarray,
+    rows: np.ndarray,
+    size: int,
+    keys: np.ndarray,
+    kinds: np.ndarray,
+    pairs: np.ndarray,
+    places: np.ndarray,
+    unit: float,
+    clock: int,
+    first: bool,
+) -> tuple[int, np.ndarray]:
+    """Add a snapshot's onsets and persistences to the records, making those that are new.
+
+    Fills in `pairs` for the onsets. Returns the new number of records and, for each transition,
+    how many of its kind the pair had before (0 for an ending). Costs O(1) per edge.
+    """
+    mask = len(index) - 1
+    repeats = np.zeros(len(keys), np.float32)
+    sorted_places = np.empty(
+        len(places), np.int32
+    )  # Onsets from the front, the rest from the back.
+    onsets, kept = 0, len(places)
+    for place in places:
+        sorted_places[onsets] = sorted_places[kept - 1] = place
+        onsets += kinds[place] == ONSET
+        kept -= kinds[place] != ONSET
+    for row in range(len(places) - 1, onsets - 1, -1):
+        prefetch(records, pairs[sorted_places[max(row - AHEAD, onsets)]])
+        place = sorted_places[row]
+        record = records[pairs[place]]
+        repeats[place] = record.persistences / unit
+        record.persistences += unit
+        record.last = clock
+    for row in range(onsets):
+        ahead = keys[sorted_places[min(row + AHEAD, onsets - 1)]]
+        prefetch(index, np.int64(mix(ahead)) & mask)
+        prefetch(rows, ahead & HIGH)
+        place = sorted_places[row]
+        at, tag = _search(index, records, keys[place])
+        if not index[at]:
+            record = records[size]
+            record.low, record.high = keys[place] >> 32, keys[place] & HIGH
+            record.onsets, record.persistences, record.first = 0, 0, first
+            _link(records, rows, size)
+            size += 1
+            index[at] = tag | size
+        pairs[place] = (index[at] & mask) - 1
+        record = records[pairs[place]]
+        repeats[place] = record.onsets / unit
+        record.onsets += unit
+        record.last = clock
+    return size, repeats
+
+
+@kernel
+def fill_index(index: np.ndarray, records: np.ndarray) -> None:
+    """Enter every record in an empty index."""
+    mask = len(index) - 1
+    for pair in range(len(records)):
+        ahead = records[min(pair + 2 * AHEAD, len(records) - 1)]
+        prefetch(index, np.int64(mix(np.int64(ahead.low) << 32 | ahead.high)) & mask)
+        record = records[pair]
+        if min(record.low, record.high) >= 0:
+            at, tag = _search(index, records, np.int64(record.low) << 32 | record.high)
+            index[at] = tag | (pair + 1)
+
+
+@kernel
+def keep_only(records: np.ndarray, rows: np.ndarray, keep: np.ndarray, live: np.ndarray) -> int:
+    """Close up the records to keep, in order, relink the rows and renumber `live`."""
+    moved_to = np.empty(len(keep), np.int32)
+    rows[:] = -1
+    size = 0
+    for pair in range(len(keep)):
+        moved_to[pair] = size
+        if keep[pair]:
+            records[size] = records[pair]
+            _link(records, rows, size)
+            size += 1
+    for row in range(len(live)):
+        live[row] = moved_to[live[row]]
+    return size
+
+
+@kernel
+def unlink(records: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> int:
+    """Blank these nodes' records where they lie, and count them. Costs the nodes' rows."""
+    blanked = 0
+    for slot in slots:
+        pair, rows[slot] = rows[slot], -1
+        while pair >= 0:
+            record = records[pair]
+            other, pair = follow(records, pair, slot)
+            blanked += other >= 0
+            record.onsets = record.persistences = record.first = 0
+            if record.low == slot:
+                record.low = -1
+            else:
+                record.high = -1
+    return blanked
+
+
+@kernel
+def mark_seen(keys: np.ndarray, last_seen: np.ndarray, t: int) -> None:
+    """Set `last_seen` to t at both ends of each key."""
+    for key in keys:
+        last_seen[np.uint32(key >> 32)] = last_seen[np.uint32(key)] = t
+
+
+@kernel
+def row_of(records: np.ndarray, rows: np.ndarray, slot: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that this one has met, and the positions of those pairs' records."""
+    length, pair = 0, rows[slot]
+    while pair >= 0:
+        other, pair = follow(records, pair, slot)
+        length += other >= 0
+    others, pairs = np.empty(length, np.int32), np.empty(length, np.int32)
+    pair = rows[slot]
+    while length:
+        pairs[length - 1] = pair
+        others[length - 1], pair = follow(records, pair, slot)
+        length -= others[length - 1] >= 0
+    return others, pairs
