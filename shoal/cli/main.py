@@ -69,8 +69,15 @@ def cli() -> None:
     """Track communities in a stream of edges, with lasting ids and no tuning."""
 
 
+class WithoutPandas:
+    """Arrow imports pandas wherever it is installed. No command needs it, and it loads slowly."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line runs without pandas", name=name)
+
+
 def main() -> None:
     """The entry point of the process."""
-    # Arrow imports pandas whenever it is installed. No command needs it, and it is slow to load.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, WithoutPandas())
     cli(prog_name="shoal")

@@ -41,8 +41,9 @@ def find_roles(names: Sequence[Any], roles: Sequence[str] = EDGE_ROLES) -> dict[
 
 def as_table(value: Any) -> Mapping[Any, Any] | None:
     """The columns, by name, of a data frame, Arrow table, record array or dict; else None."""
-    if isinstance(value, Mapping):
-        return value if all(hasattr(column, "__len__") for column in value.values()) else None
+    if isinstance(value, dict):
+        whole = all(isinstance(name, str) and hasattr(value[name], "__len__") for name in value)
+        return value if whole and len(find_roles(list(value))) >= 2 else None
     if isinstance(value, np.ndarray):
         return {name: value[name] for name in value.dtype.names} if value.dtype.names else None
     if hasattr(value, "iloc") and hasattr(value, "columns"):

@@ -38,7 +38,7 @@ def as_edges(edges: Any) -> Edges:
         return _from_graph(edges)
     if (table := as_table(edges)) is not None:
         return _from_table(table)
-    if isinstance(edges, str | bytes | Mapping) or not hasattr(edges, "__iter__"):
+    if isinstance(edges, str | bytes | dict) or not hasattr(edges, "__iter__"):
         raise ShoalError(f"edges must be {_EXPECTED}, not {type(edges).__name__}")
     return _from_rows(list(edges))
 
