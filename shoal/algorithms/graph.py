@@ -33,6 +33,11 @@ class Graph(NamedTuple):
         """Each node's total weight, as float64."""
         return _row_sums(self.indptr, self.weights)
 
+    def neighbour_counts(self) -> tuple[np.ndarray, bool]:
+        """How many other nodes each is linked to, and whether any has a self-loop."""
+        counts = np.diff(self.indptr)
+        return counts, _discount_loops(self.indptr, self.indices, counts)
+
     def rows(self) -> np.ndarray:
         """The row of each stored entry."""
         return np.repeat(np.arange(self.n, dtype=np.int32), np.diff(self.indptr))
@@ -119,6 +124,18 @@ def _row_sums(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
             total += weights[entry]
         sums[node] = total
     return sums
+
+
+@kernel
+def _discount_loops(indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> bool:
+    found = False
+    for node in range(len(counts)):
+        loop = False
+        for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
+            loop |= indices[entry] == node
+        counts[node] -= loop
+        found |= loop
+    return found
 
 
 @kernel

@@ -1,20 +1,76 @@
-"""Communities of one graph."""
+"""Communities of one graph: every method behind one call, which copes with any graph."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.static import modularity, spectral
+from shoal.algorithms.static import bayesian, greedy, modularity, sdp, spectral
+from shoal.algorithms.static.options import checked
+from shoal.errors import ShoalError
+
+
+class Method(NamedTuple):
+    """A function of (graph, k, seed, **options), its options, and whether it reads self-loops."""
+
+    solve: Callable[..., Any]
+    options: tuple[str, ...]
+    reads_loops: bool
+
+
+METHODS = {
+    "leiden": Method(modularity.leiden, ("resolution", "rounds"), True),
+    "louvain": Method(modularity.louvain, ("resolution", "rounds"), True),
+    "greedy": Method(greedy.greedy, ("resolution",), True),
+    "spectral": Method(spectral.spectral, ("matrix", "tau", "eigenvector"), False),
+    "sdp": Method(sdp.sdp, ("rank", "sweeps"), False),
+    "bayesian": Method(bayesian.bayesian, ("sweeps",), False),
+}
+
+
+class Clustering(NamedTuple):
+    """Every node's label, the nodes that have a neighbour, and their posterior if it was sampled."""
+
+    labels: np.ndarray
+    linked: np.ndarray
+    sampled: bayesian.Sampled | None
 
 
 def cluster(
     graph: Graph, method: str, k: int | None = None, seed: int = 0, **options: Any
 ) -> np.ndarray:
-    """Label each node, as int32."""
-    methods: dict[str, Any] = {
-        "leiden": modularity.leiden,
-        "louvain": modularity.louvain,
-        "spectral": spectral.spectral,
-    }
-    return methods[method](graph, k, seed, **options)
+    """Label the nodes from 0 up, as int32. Given `k`, there are exactly min(k, n) communities.
+
+    A node with no neighbour is a community of its own, or -1 where that would exceed `k`.
+    """
+    return solve(graph, method, k, seed, **options).labels
+
+
+def solve(
+    graph: Graph, method: str, k: int | None = None, seed: int = 0, **options: Any
+) -> Clustering:
+    """`cluster`, with all that the method has found out."""
+    options = check(method, k=k, seed=seed, **options)
+    k = options.pop("k", None)
+    neighbours, loops = graph.neighbour_counts()
+    linked, alone = np.flatnonzero(neighbours), np.flatnonzero(neighbours == 0)
+    labels, sampled, count = np.full(graph.n, -1, np.int32), None, 0
+    if len(linked):
+        chosen, part = METHODS[method], graph
+        if len(alone) or (loops and not chosen.reads_loops):
+            part = graph.subgraph(linked, chosen.reads_loops)
+        found = chosen.solve(part, k and min(k, part.n), **options)
+        if isinstance(found, bayesian.Sampled):
+            sampled, found = found, found.labels
+        labels[linked], count = found, int(found.max()) + 1
+    alone = alone if k is None else alone[: k - count]
+    labels[alone] = count + np.arange(len(alone))
+    return Clustering(labels, linked, sampled)
+
+
+def check(method: str, **options: Any) -> dict[str, Any]:
+    """Refuse an unknown method or a bad option by name, and return the options that are set."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise ShoalError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    return checked(method, METHODS[method].options, options)

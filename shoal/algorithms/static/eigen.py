@@ -66,7 +66,7 @@ def leading(
     with one_blas_thread():
         degree, span = FIRST_DEGREE, highest - lowest
         edge, top = lowest + 0.6 * span, highest
-        if width < n and start is None:
+        if width < n and (start is None or start.shape[1] < count):
             block = _filter(matrix, diagonal, block, lowest, edge, top, degree)
         while True:
             values, block, residuals = _rayleigh_ritz(matrix, diagonal, block, width)
@@ -80,6 +80,15 @@ def leading(
             degree = min(2 * degree, LAST_DEGREE, max(products, 2))
             block = _filter(matrix, diagonal, block, lowest, edge, top, degree)
             products -= _safe_degree(lowest, edge, top, degree) + 1
+
+
+def scaled(graph: Graph, masses: np.ndarray) -> Graph:
+    """Divide each weight by the square roots of its two ends' masses."""
+    scale = (1 / np.sqrt(np.where(masses > 0, masses, 1))).astype(float32)
+    weights = np.repeat(scale, np.diff(graph.indptr))
+    weights *= graph.weights
+    weights *= scale[graph.indices]
+    return graph.reweighted(weights)
 
 
 def one_blas_thread() -> Any:

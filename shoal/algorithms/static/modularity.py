@@ -1,44 +1,86 @@
 """Louvain and Leiden: local moves on ever coarser graphs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.graph import Graph, components, renumber
+from shoal.algorithms.scores import modularity
 from shoal.algorithms.static.coarsen import coarsen
 from shoal.algorithms.static.draws import seeded
+from shoal.algorithms.static.greedy import merge
 from shoal.algorithms.static.moves import move_nodes, refine
+from shoal.algorithms.static.resolution import with_estimated_resolution
+
+# Left to itself, a search goes another round while the last left this much modularity for single
+# nodes to gain, which shows that the coarse levels had locked many in the wrong place.
+WORTH_A_ROUND, MOST_ROUNDS = 1e-3, 8
+# Small graphs have a few deep local optima and cost nothing, so they are solved afresh as many
+# times as fit in this many stored entries, and the best is kept.
+RESTART_ENTRIES, MOST_RESTARTS = 16_000, 10
+
+Search = Callable[[Graph, np.ndarray, np.ndarray, float, int | None, np.ndarray], np.ndarray]
 
 
 def louvain(
     graph: Graph,
     k: int | None = None,
     seed: int = 0,
-    resolution: float = 1.0,
-    rounds: int = 1,
+    resolution: float | str = 1.0,
+    rounds: int | None = None,
     start: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Louvain's communities, with local moves again at each level on the way back."""
-    labels, state = _starting_labels(graph.n, start), seeded(seed)
-    for _ in range(rounds):
-        labels = _louvain_round(graph, graph.degrees(), labels, float(resolution), state)
-    return labels
+    """Louvain's communities (Blondel et al. 2008), with local moves again on the way back.
+
+    `rounds` fixes the effort: that many descents, from `start` if given (-1 for no label).
+    """
+    return _maximise(_louvain, graph, k, seed, resolution, rounds, start)
 
 
 def leiden(
     graph: Graph,
     k: int | None = None,
     seed: int = 0,
-    resolution: float = 1.0,
-    rounds: int = 2,
+    resolution: float | str = 1.0,
+    rounds: int | None = None,
     start: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Leiden's communities, each of them connected."""
-    labels, state = _starting_labels(graph.n, start), seeded(seed)
-    for _ in range(rounds):
-        labels = _leiden_round(graph, graph.degrees(), labels, float(resolution), state)
-    return labels
+    """Leiden's communities (Traag et al. 2019), each connected. Options are as for `louvain`."""
+    return _maximise(_leiden, graph, k, seed, resolution, rounds, start)
 
 
-def _starting_labels(n: int, start: np.ndarray | None) -> np.ndarray:
+def _maximise(
+    search: Search,
+    graph: Graph,
+    k: int | None,
+    seed: int,
+    resolution: float | str,
+    rounds: int | None,
+    start: np.ndarray | None,
+) -> np.ndarray:
+    degrees, state = graph.degrees(), seeded(seed)
+    restarts = 1 if rounds else min(MOST_RESTARTS, RESTART_ENTRIES // (len(graph.indices) + 1))
+
+    def once(value: float) -> np.ndarray:
+        labels = search(graph, degrees, _starting_labels(graph.n, start), value, rounds, state)
+        if k is None or graph.n == 0:
+            return labels
+        finer = value
+        while labels.max() + 1 < min(k, graph.n):
+            finer *= 2
+            labels = search(graph, degrees, _starting_labels(graph.n), finer, rounds, state)
+        return _merge_down(graph, degrees, labels, k, value, state)
+
+    def best(value: float) -> np.ndarray:
+        if restarts <= 1:
+            return once(value)
+        tries = (once(value) for _ in range(restarts))
+        return max(tries, key=lambda labels: modularity(graph, labels, value))
+
+    return with_estimated_resolution(graph, resolution, best)
+
+
+def _starting_labels(n: int, start: np.ndarray | None = None) -> np.ndarray:
     """Labels below n, where a node with none (-1) is alone."""
     if start is None:
         return np.arange(n, dtype=np.int32)
@@ -46,27 +88,71 @@ def _starting_labels(n: int, start: np.ndarray | None) -> np.ndarray:
     return np.unique(start, return_inverse=True)[1].astype(np.int32)
 
 
-def _louvain_round(
-    graph: Graph, degrees: np.ndarray, labels: np.ndarray, resolution: float, state: np.ndarray
+def _merge_down(
+    graph: Graph,
+    degrees: np.ndarray,
+    labels: np.ndarray,
+    k: int,
+    resolution: float,
+    state: np.ndarray,
+) -> np.ndarray:
+    """Merge to k communities, and let nodes move unless that would cut a community in pieces."""
+    count = int(labels.max()) + 1
+    if count <= k:
+        return labels
+    labels = merge(coarsen(graph, labels, count), k, resolution)[labels]
+    moved = labels.copy()
+    move_nodes(graph, degrees, moved, resolution, state, keep_count=True)
+    renumber(moved)
+    return moved if components(graph, moved).max() <= components(graph, labels).max() else labels
+
+
+def _louvain(
+    graph: Graph,
+    degrees: np.ndarray,
+    labels: np.ndarray,
+    resolution: float,
+    rounds: int | None,
+    state: np.ndarray,
 ) -> np.ndarray:
     move_nodes(graph, degrees, labels, resolution, state)
     count = renumber(labels)
-    if count == graph.n:
-        return labels
-    coarse, alone = coarsen(graph, labels, count), np.arange(count, dtype=np.int32)
-    labels = _louvain_round(coarse, np.bincount(labels, degrees), alone, resolution, state)[labels]
-    move_nodes(graph, degrees, labels, resolution, state)
-    renumber(labels)
+    for _ in range(rounds or 1):
+        if count == graph.n:
+            break
+        coarse, volumes = coarsen(graph, labels, count), np.bincount(labels, degrees)
+        merged = _louvain(coarse, volumes, _starting_labels(count), resolution, 1, state)
+        if merged.max() + 1 == count:
+            break
+        labels = merged[labels]
+        move_nodes(graph, degrees, labels, resolution, state)
+        count = renumber(labels)
     return labels
 
 
-def _leiden_round(
+def _leiden(
+    graph: Graph,
+    degrees: np.ndarray,
+    labels: np.ndarray,
+    resolution: float,
+    rounds: int | None,
+    state: np.ndarray,
+) -> np.ndarray:
+    move_nodes(graph, degrees, labels, resolution, state)
+    for _ in range(rounds or MOST_ROUNDS):
+        labels = _descend(graph, degrees, labels, resolution, state)
+        gain = move_nodes(graph, degrees, labels, resolution, state)
+        if gain < WORTH_A_ROUND and not rounds:
+            break
+    return components(graph, labels) if gain else labels
+
+
+def _descend(
     graph: Graph, degrees: np.ndarray, labels: np.ndarray, resolution: float, state: np.ndarray
 ) -> np.ndarray:
-    """Coarsen by connected parts of communities until the parts are the communities."""
+    """Coarsen by connected parts of communities, and move those, until they are the communities."""
     homes = np.arange(graph.n, dtype=np.int32)
     while True:
-        move_nodes(graph, degrees, labels, resolution, state)
         renumber(labels)
         parts = refine(graph, degrees, labels, resolution, state)
         count = renumber(parts)
@@ -76,3 +162,4 @@ def _leiden_round(
         carried = np.empty(count, np.int32)
         carried[parts] = labels
         graph, degrees, labels = coarsen(graph, parts, count), np.bincount(parts, degrees), carried
+        move_nodes(graph, degrees, labels, resolution, state)

@@ -1,0 +1,39 @@
+"""The resolution at which modularity is a planted partition's likelihood (Newman 2016)."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from shoal.algorithms.graph import Graph
+from shoal.algorithms.scores import cut
+
+# Partition and resolution are refitted in turn until the resolution changes by less than this
+# share. On graphs with no communities it need not settle, hence the cap.
+SETTLED, MOST_REFITS = 0.01, 10
+
+
+def estimate_resolution(graph: Graph, labels: np.ndarray) -> float | None:
+    """The logarithmic mean of the densities inside and between communities, if both exist."""
+    volumes = np.bincount(labels, graph.degrees())
+    total, between = volumes.sum(), 2 * cut(graph, labels)
+    if not 0 < between < total:
+        return None
+    expected = (volumes**2).sum() / total
+    inside, outside = (total - between) / expected, between / (total - expected)
+    return (inside - outside) / math.log(inside / outside) if inside > outside else None
+
+
+def with_estimated_resolution(
+    graph: Graph, resolution: float | str, solve: Callable[[float], np.ndarray]
+) -> np.ndarray:
+    """Call `solve` at the given resolution or, for "auto", at the one that its result implies."""
+    if resolution != "auto":
+        return solve(float(resolution))
+    value = 1.0
+    for _ in range(MOST_REFITS):
+        labels = solve(value)
+        before, value = value, estimate_resolution(graph, labels) or value
+        if abs(value - before) < SETTLED * before:
+            break
+    return labels
