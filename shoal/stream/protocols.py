@@ -1,0 +1,137 @@
+"""What the loop asks of the outside: a source of edges, and sinks for what comes of them.
+
+A checkpoint holds the `position()` of the source and of each sink. After a restart each gets
+its own back in `open`. The source goes on from there, so the snapshots since the checkpoint are
+made again. A plain sink, such as a file, cuts itself back to its position and is given them
+again. A `TransactionalSink` cannot take output back, and is not given what it has committed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shoal.errors import ShoalError
+from shoal.state.partition import Partition
+from shoal.stream.update import Update
+
+
+class Interrupted(ShoalError):
+    """A failure that may pass, such as a broker that is down. The daemon resumes after it."""
+
+
+class Batch(NamedTuple):
+    """Edges in the order of their arrival, as aligned columns. It may span many windows."""
+
+    time: np.ndarray
+    """Microseconds since the Unix epoch, as int64."""
+    source: Any
+    """Ids, as in `Edges`: an int64 NumPy array or an Arrow string array, without nulls."""
+    target: Any
+    lane: int = 0
+    """The ordered part of the source that they came by: for Kafka, the partition."""
+    key: str | None = None
+    """The graph that they belong to, when there are several."""
+
+
+class Rejected(NamedTuple):
+    """A record that is not edges."""
+
+    lane: int
+    offset: int
+    reason: str
+    value: bytes | None
+    key: bytes | None = None
+
+
+class Snapshot(NamedTuple):
+    """What came of one window."""
+
+    time: int | float
+    """The start of the window, in seconds since the Unix epoch; an integer when it is whole."""
+    update: Update
+    labels: Partition
+    """The labels to write: those that changed, all or none, as `emit` has it."""
+    late: int = 0
+    """The edges that joined this window because their own had closed."""
+    key: str | None = None
+    seconds: float = 0.0
+    """How long the tracker took. It differs between runs, so it is no part of the output."""
+
+
+class Progress(NamedTuple):
+    """How far a live source has read."""
+
+    lag: dict[int, int]
+    """For every lane, the records still to read."""
+    read_until: dict[int, float]
+    """For each lane, a `time.monotonic()` such that all that had arrived by then has been read."""
+
+
+class Source(ABC):
+    """Where edges come from. One that has an end needs only `open`, `poll` and `position`."""
+
+    @abstractmethod
+    def open(self, position: Any) -> None:
+        """Go to what `position()` once returned, or to the start if given None."""
+
+    @abstractmethod
+    def poll(self) -> Sequence[Batch | Rejected] | None:
+        """What is next: possibly nothing, after a short wait, and None at the end."""
+
+    @abstractmethod
+    def position(self) -> Any:
+        """A JSON value that says how much `poll` has returned."""
+
+    def lanes(self) -> Collection[int]:
+        """The lanes that a window must wait for."""
+        return (0,)
+
+    def hold(self, lanes: Collection[int]) -> None:  # noqa: B027
+        """Stop reading these lanes, which are too far ahead, and read all the others."""
+
+    def progress(self) -> Progress | None:
+        """None unless the source is live. Raises `Interrupted` while it cannot be reached."""
+        return None
+
+    def acknowledge(self) -> None:  # noqa: B027
+        """Learn that all up to `position()` is in a checkpoint."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of files and connections."""
+
+
+class Sink:
+    """Where results go. A sink overrides what it needs."""
+
+    def open(self, position: Any) -> None:
+        """Go back to what `position()` once returned, or start afresh if given None."""
+
+    def write(self, snapshot: Snapshot) -> None:
+        """Take a snapshot. Those of one graph come in order of time."""
+
+    def reject(self, record: Rejected) -> None:
+        """Take a malformed record."""
+
+    def flush(self) -> None:
+        """Let readers see what was written. Called up to about ten times a second."""
+
+    def position(self) -> Any:
+        """Make what was written durable, and return a JSON value that says how much it is."""
+        return None
+
+    def close(self, complete: bool) -> None:
+        """End the output: `complete` is False after a failure or an interruption."""
+
+
+class TransactionalSink(Sink, ABC):
+    """A sink that publishes its output together with a mark of how far it has come."""
+
+    @abstractmethod
+    def mark(self) -> str | None:
+        """The last mark committed, by this process or one that `open` has fenced."""
+
+    @abstractmethod
+    def commit(self, mark: str) -> None:
+        """Publish all that was written since the last commit, with the mark, or none of it."""
