@@ -18,8 +18,6 @@ from shoal.errors import ShoalError
 MOST_COMMUNITIES = 1000
 # The first batch of eigenvalues asked for; it fills the solver's narrowest block.
 FIRST_BATCH = 5
-# The edge of the noise wavers by about n^(-2/3); an eigenvalue must clear it by this many times that.
-NOISE_MARGIN = 0.25
 # A component needs this many nodes to hold two communities.
 LEAST_NODES = 6
 # The couplings' scale is corrected until walks grow within this share of not at all. On a graph
@@ -33,11 +31,10 @@ def count_communities(graph: Graph, seed: int = 0) -> int:
     # Scaling by the diagonal keeps the eigenvalues' signs, and turns "below 0" into "above 1".
     masses = 1 + graph.reweighted(odds).degrees()
     matrix = scaled(graph.reweighted(np.sqrt(odds * (1 + odds))), masses)
-    floor = 1 + NOISE_MARGIN * graph.n ** (-2 / 3)
     batch, vectors = FIRST_BATCH, None
     while True:
-        values, vectors = leading(matrix, batch, seed=seed, start=vectors, floor=floor)
-        count = int((values > floor).sum())
+        values, vectors = leading(matrix, batch, seed=seed, start=vectors, floor=1.0)
+        count = int((values > 1).sum())
         if count < batch:
             return max(count, 1)
         check_count(count)
