@@ -1,0 +1,1 @@
+"""Seeing a run: its timeline, look-ups in it, and the page that draws it."""

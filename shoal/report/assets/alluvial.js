@@ -1,0 +1,194 @@
+// The alluvial diagram: a bar for each community at each column, and ribbons for the nodes between.
+
+const GAP_SHARE = 0.22; // of the nodes' height goes to the gaps between lanes
+const OTHERS_SHARE = 0.2; // of the shown communities' height is the most that the others may take
+const MAJOR_SHARE = 0.3; // of the smaller of its two communities makes a flow stand out
+const OPACITY = { dimmed: 0.08, turnover: 0.2, stay: 0.42, major: 0.55 };
+const BAR_PIXELS = 6;
+const LABEL_PIXELS = 13;
+const CURVE = Array.from({ length: 13 }, (_, step) => step / 12);
+const ease = (u) => u * u * (3 - 2 * u);
+
+/** Lanes from top to bottom, each placed beside the one with which it trades most nodes. */
+function laneOrder(flows, count) {
+  const traded = (a, b) => sum(flows.map((flow) => flow[a][b] + flow[b][a]));
+  const lanes = [...Array(count).keys()];
+  const pairs = lanes.flatMap((a) => lanes.slice(0, a).map((b) => [b, a, traded(a, b)]));
+  const chainOf = lanes.map((lane) => [lane]);
+  for (const [a, b, nodes] of pairs.sort((p, q) => q[2] - p[2])) {
+    const [upper, lower] = [chainOf[a], chainOf[b]];
+    if (!nodes || upper === lower) continue;
+    if (upper.indexOf(a) < (upper.length - 1) / 2) upper.reverse();
+    if (lower.indexOf(b) > (lower.length - 1) / 2) lower.reverse();
+    upper.push(...lower);
+    for (const lane of lower) chainOf[lane] = upper;
+  }
+  return [...new Set(chainOf)].flat();
+}
+
+/** Where each lane's bar stands in each column, in units of nodes, with the stacks centred on 0. */
+function stack(flows, order) {
+  const others = order.length - 1;
+  const sizes = flows.map((flow) => order.map((_, lane) => sum(flow.map((row) => row[lane]))));
+  const shown = largest(sizes.map((row) => sum(row.slice(0, others))));
+  const squeeze = Math.min(1, (OTHERS_SHARE * shown) / largest(sizes.map((row) => row[others])) || 1);
+  const scale = order.map((_, lane) => (lane === others ? squeeze : 1));
+  const lanes = largest(sizes.map((row) => row.filter(Boolean).length));
+  const gap = (GAP_SHARE * shown) / Math.max(lanes - 1, 5);
+  const tops = sizes.map((row) => {
+    const top = [];
+    let y = 0;
+    for (const lane of order) {
+      top[lane] = y;
+      if (row[lane]) y += row[lane] * scale[lane] + gap;
+    }
+    return top.map((value) => value - (y - gap) / 2);
+  });
+  return { sizes, tops, scale, gap, reach: largest(tops.map((top) => -top[order[0]])) || 1 };
+}
+
+/** One ribbon for each flow into `column`. Arrivals and departures taper to nothing. */
+function ribbons(flow, column, order, { tops, scale }) {
+  const absent = order.length;
+  const [leaving, entering] = [[...tops[column - 1]], [...tops[column]]];
+  const take = (ends, lane, nodes) => [ends[lane], (ends[lane] += nodes * scale[lane])];
+  const found = [];
+  for (const from of [...order, absent]) {
+    for (const to of [...order, absent]) {
+      const nodes = flow[from][to];
+      if (!nodes) continue;
+      const left = from === absent ? null : take(leaving, from, nodes);
+      const right = to === absent ? null : take(entering, to, nodes);
+      found.push({ from, to, nodes, left, right });
+    }
+  }
+  for (const ribbon of found) {
+    const [before, after] = [leaving[ribbon.to], entering[ribbon.from]];
+    ribbon.left ??= [before, before];
+    ribbon.right ??= [after, after];
+  }
+  return found;
+}
+
+function drawAlluvial(run, columns, shown, view) {
+  const { clock } = run;
+  const flows = run.flows(columns, shown);
+  const order = [...laneOrder(flows, shown.length), shown.length];
+  const places = stack(flows, order);
+  const absent = order.length;
+  const colours = [...shown.map(view.colours.of), GREY];
+  const names = [...shown.map((id) => `community ${id}`), "other communities"];
+  const dimmed = (lane) => view.community !== null && shown[lane] !== view.community;
+
+  // The more lanes, the more ribbons cross, and the fainter the small ones must be.
+  const minor = view.community === null ? Math.min(OPACITY.major, 3 / order.length) : OPACITY.stay;
+
+  const fills = new Map();
+  const tips = { x: [], y: [], text: [] };
+  for (let column = 1; column < columns.length; column++) {
+    const [start, end] = [columns[column - 1], columns[column]];
+    const xs = CURVE.map((u) => clock.toAxis(start + u * (end - start)));
+    for (const { from, to, nodes, left, right } of ribbons(flows[column], column, order, places)) {
+      const edge = (side) => CURVE.map((u) => left[side] + ease(u) * (right[side] - left[side]));
+      const crossing = from !== to && from !== absent && to !== absent;
+      let opacity = from === to ? OPACITY.stay : OPACITY.turnover;
+      if (crossing) {
+        const part = nodes / Math.min(places.sizes[column - 1][from], places.sizes[column][to]);
+        opacity = part >= MAJOR_SHARE && from !== absent - 1 ? OPACITY.major : minor;
+      }
+      if (dimmed(from) && dimmed(to)) opacity = OPACITY.dimmed;
+      const colour = faded(colours[from === absent ? to : from], opacity);
+      if (!fills.has(colour)) fills.set(colour, { x: [], y: [], opacity });
+      fills.get(colour).x.push(...xs, ...[...xs].reverse(), null);
+      fills.get(colour).y.push(...edge(0), ...edge(1).reverse(), null);
+      let text = `from ${names[from]} to ${names[to]}`;
+      if (from === to) text = `stayed in ${names[to]}`;
+      if (from === absent) text = `arrived in ${names[to]}`;
+      if (to === absent) text = `forgotten from ${names[from]}`;
+      tips.x.push(xs[(CURVE.length - 1) / 2]);
+      tips.y.push(sum([...left, ...right]) / 4);
+      tips.text.push(`${counted(nodes, "node")} ${text}`);
+    }
+  }
+  const bands = [...fills]
+    .sort((a, b) => a[1].opacity - b[1].opacity)
+    .map(([fillcolor, { x, y }]) => ({ x, y, fillcolor, fill: "toself", mode: "none", hoverinfo: "skip" }));
+
+  const length = columns.at(-1) - columns[0] || 1;
+  const pixel = length / $("alluvial").clientWidth;
+  const bars = order.map((lane) => ({
+    type: "bar",
+    x: columns.map(clock.toAxis),
+    y: places.sizes.map((row) => row[lane] * places.scale[lane] || null),
+    base: places.tops.map((top) => top[lane]),
+    width: BAR_PIXELS * pixel * (clock.dated ? 1000 : 1),
+    marker: { color: colours[lane], opacity: dimmed(lane) ? 0.3 : 1, line: { width: 0 } },
+    meta: shown[lane] ?? null,
+    hoverinfo: "text",
+    hovertext: columns.map(
+      (time, c) => `${names[lane]}: ${counted(places.sizes[c][lane], "node")}<br>${clock.text(time)}`,
+    ),
+  }));
+
+  const top = -places.reach * 1.1;
+  const events = run.events.filter(({ time }) => time > columns[0] && time <= columns.at(-1));
+  plot("alluvial", [...bands, ...bars, hoverPoints(tips), ...eventMarks(events, clock, top)], {
+    xaxis: { type: clock.type, fixedrange: false, range: padded(columns, 5 * pixel).map(clock.toAxis) },
+    yaxis: { visible: false, range: [places.reach * 1.02, top * 1.05] },
+    margin: { l: 8, r: 122, t: 4, b: 38 },
+    barmode: "overlay",
+    showlegend: events.length > 0,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    annotations: laneLabels(places, order, shown, columns, clock),
+  });
+  return { squeezed: places.scale.at(-1) < 1 };
+}
+
+const padded = (times, margin) => [times[0] - margin, times.at(-1) + margin];
+
+function hoverPoints(points) {
+  return { ...points, mode: "markers", marker: { size: 14, opacity: 0 }, hoverinfo: "text" };
+}
+
+const EVENT_SYMBOLS = { birth: "circle", split: "triangle-left", merge: "triangle-right", death: "x" };
+
+function eventMarks(events, clock, y) {
+  return Object.entries(EVENT_SYMBOLS).map(([name, symbol]) => {
+    const own = events.filter(({ kind }) => kind === name);
+    return {
+      name,
+      x: own.map(({ time }) => clock.toAxis(time)),
+      y: own.map(() => y),
+      text: own.map((e) => `${name}: ${[e.before, e.after].filter((ids) => ids.length).join(" → ")}`),
+      mode: "markers",
+      marker: { symbol, size: 10, color: "#3b4754", line: { color: "#fff", width: 1 } },
+      hoverinfo: "text+x",
+      showlegend: true,
+    };
+  });
+}
+
+/** Each lane's id, right of its last bar, wherever it does not cover another. */
+function laneLabels({ sizes, tops, scale, reach }, order, shown, columns, clock) {
+  const room = (LABEL_PIXELS * 2.2 * reach) / ($("alluvial").clientHeight - 70);
+  const placed = [];
+  for (const lane of order.keys()) {
+    const column = sizes.findLastIndex((row) => row[lane] > 0);
+    if (column < 0) continue;
+    const y = tops[column][lane] + (sizes[column][lane] * scale[lane]) / 2;
+    if (placed.some((other) => other.column === column && Math.abs(other.y - y) < room)) continue;
+    placed.push({ lane, column, y });
+  }
+  return placed.map(({ lane, column, y }) => {
+    const size = column === columns.length - 1 ? `  ${whole(sizes[column][lane])}` : "";
+    return {
+      x: clock.toAxis(columns[column]),
+      y,
+      text: `<b>${lane < shown.length ? `#${shown[lane]}` : "others"}</b>${size}`,
+      xanchor: "left",
+      xshift: 5,
+      showarrow: false,
+      font: { color: "#1c2733" },
+    };
+  });
+}

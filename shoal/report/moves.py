@@ -1,0 +1,103 @@
+"""The log of moves: which node joined which community when, and how it is thinned."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+MOVE = np.dtype([("time", "f8"), ("node", "i4"), ("community", "i8"), ("confidence", "f4")])
+GONE = -2
+"""The community of a node that was forgotten, or has not been seen yet."""
+
+# No chart has more columns than this, so thinning need not try a finer grid.
+FINEST_GRID = 1024
+
+
+class Grid(NamedTuple):
+    """Up to `until`, a log is exact only at the times `origin + j * step`; after it, always."""
+
+    origin: float
+    step: float
+    until: float
+
+
+class History(NamedTuple):
+    """A log and its nodes' names. Any thread may read it while the timeline goes on."""
+
+    moves: np.ndarray
+    """`MOVE` records, each node's in time order."""
+    names: list[str | None]
+    """By node number; None for a forgotten node."""
+    numbers: dict[str, int]
+    grid: Grid | None
+    """None while no move has been left out."""
+
+    def latest(self) -> np.ndarray:
+        """The last move of every node that is present."""
+        nodes = self.moves["node"]
+        last = np.full(int(nodes.max(initial=-1)) + 1, -1)
+        last[nodes] = np.arange(len(nodes))
+        moves = self.moves.take(last[last >= 0])
+        return moves.compress(moves["community"] != GONE)
+
+    def named(self, numbers: np.ndarray) -> Sequence[str | None]:
+        return list(map(self.names.__getitem__, numbers.tolist()))
+
+
+def by_node(moves: np.ndarray) -> np.ndarray:
+    """The moves in order of node, then time."""
+    return moves.take(np.argsort(moves["node"], kind="stable"))
+
+
+def firsts(moves: np.ndarray) -> np.ndarray:
+    """Whether each move of a log in node order is its node's first."""
+    return np.diff(moves["node"], prepend=-1) != 0
+
+
+def origins(moves: np.ndarray) -> np.ndarray:
+    """The community that each move of a log in node order leaves."""
+    return np.where(firsts(moves), GONE, np.roll(moves["community"], 1))
+
+
+def real(moves: np.ndarray) -> np.ndarray:
+    """A log in node order, without the moves that lead to where the node already is."""
+    return moves.compress(moves["community"] != origins(moves))
+
+
+def thinned(history: History, room: int) -> History:
+    """The history in about `room` moves, and without the nodes that have none left.
+
+    The newest eighth of the room stays as it is. Before it, a node keeps only its net move in
+    each step of a grid, and the step doubles until the log fits or one step spans it all.
+    """
+    moves, grid = real(by_node(history.moves)), history.grid
+    if len(moves) > room:
+        times = np.sort(moves["time"])
+        until = max(times[-room // 8], grid.until if grid else -np.inf)
+        grid = (grid or _first_grid(times))._replace(until=float(until))
+        moves = _net(moves, grid)
+        while len(moves) > room and grid.step < grid.until - grid.origin:
+            grid = grid._replace(step=grid.step * 2)
+            moves = _net(moves, grid)
+    starts = firsts(moves)
+    if np.count_nonzero(starts) == len(history.names):
+        return history._replace(moves=moves, grid=grid)
+    names = list(history.named(moves["node"][starts]))
+    moves["node"] = np.cumsum(starts) - 1
+    numbers = {name: number for number, name in enumerate(names) if name is not None}
+    return History(moves, names, numbers, grid)
+
+
+def _first_grid(times: np.ndarray) -> Grid:
+    gaps = np.diff(times)
+    gaps = gaps[gaps > 0]
+    usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0
+    return Grid(float(times[0]), usual * (len(gaps) // FINEST_GRID + 1), float(times[0]))
+
+
+def _net(moves: np.ndarray, grid: Grid) -> np.ndarray:
+    """Each node's last move in each step, if it leads somewhere new."""
+    time = moves["time"]
+    steps = np.ceil((time - grid.origin) / grid.step)
+    overtaken = ~firsts(moves)[1:] & (steps[1:] == steps[:-1]) & (time[1:] <= grid.until)
+    return real(moves.compress(np.append(~overtaken, True)))
