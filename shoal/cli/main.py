@@ -1,5 +1,6 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -80,4 +81,5 @@ class WithoutPandas:
 def main() -> None:
     """The entry point of the process."""
     sys.meta_path.insert(0, WithoutPandas())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     cli(prog_name="shoal")

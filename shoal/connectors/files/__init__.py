@@ -1,0 +1,1 @@
+"""Files: reading logs, graphs and labels as people save them, and writing results."""

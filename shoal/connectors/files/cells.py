@@ -1,0 +1,42 @@
+"""Labels as the cells of a CSV file, and names back from them."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from shoal.state.partition import Partition
+
+# Confidence is an estimate: more digits would be bytes without meaning.
+_DIGITS = 4
+# What a spreadsheet would run as a formula. Names that start with the guard itself are guarded
+# again, so that `unguard` is exact. A signed number is not a formula, and is left as written.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[=+\-@\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^[#\s]|\s$')
+
+
+def text_cell(name: Any) -> str:
+    """A name as a cell that stays text: a formula gets a leading apostrophe."""
+    text = str(name)
+    if text.isalnum():
+        return text
+    if _FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def unguard(cell: str) -> str:
+    """The name that `text_cell` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def label_rows(labels: Partition, separator: str, before: str = "", after: str = "") -> bytes:
+    """A line of node, community and confidence for each node. A confidence of NaN is empty."""
+    nodes = labels.nodes.tolist()
+    if labels.nodes.dtype == object:
+        nodes = list(map(text_cell, nodes))
+    steps = np.rint(labels.confidence * np.float64(10**_DIGITS)).tolist()
+    shown = {step: f"{step / 10**_DIGITS:g}" for step in set(steps) if step == step}
+    rows = zip(nodes, labels.labels.tolist(), steps, strict=True)
+    lines = [f"{before}{n}{separator}{c}{separator}{shown.get(p, '')}{after}\n" for n, c, p in rows]
+    return "".join(lines).encode()

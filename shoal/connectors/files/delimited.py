@@ -1,0 +1,109 @@
+"""Blocks of CSV, TSV or space-separated text, as columns of strings."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from shoal.connectors.files.inputs import Block, count_lines, decode
+from shoal.connectors.files.layout import BadRow, Layout, find_layout, split_rows
+from shoal.connectors.files.shapes import Naming
+from shoal.errors import ShoalError
+from shoal.state.columns import BadValue
+
+T = TypeVar("T")
+Convert = Callable[[dict[str, Any]], T]
+
+# The layout is found in the lines that start within this many bytes of the top.
+_TOP_BYTES = 1 << 17
+_LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
+
+
+def delimited_jobs(
+    first: Block, rest: Iterator[Block], name: str, naming: Naming, convert: Convert[T]
+) -> Iterator[Callable[[], T]]:
+    """For each block, a call that parses and converts it."""
+    end = next(_LINE_END.finditer(first.data, _TOP_BYTES)).end()
+    layout = find_layout(decode(Block(first.data[:end], 1), name), naming, name)
+    if layout is None:
+        layout = find_layout(decode(first, name), naming, name)
+    if layout is None:
+        raise ShoalError(f"{name} is empty")
+    start, ends = 0, _LINE_END.finditer(first.data)
+    for _ in range(layout.first_line - 1):
+        start = next(ends).end()
+    for block in chain([Block(first.data[start:], layout.first_line)], rest):
+        yield partial(_read_block, block, layout, name, convert)
+
+
+def _read_block(block: Block, layout: Layout, name: str, convert: Convert[T]) -> T:
+    """Arrow parses a tidy block. Any other goes row by row, which also finds a bad row's line."""
+    with suppress(pa.ArrowInvalid, BadValue):
+        if (columns := _tidy_columns(block.data, layout)) is not None:
+            return convert(columns)
+    columns, lines = _columns_by_row(block, layout, name)
+    try:
+        return convert(columns)
+    except BadValue as error:
+        raise ShoalError(f"{name}, line {lines[error.row]}: {error.problem}") from None
+
+
+def _tidy_columns(data: bytes, layout: Layout) -> dict[str, Any] | None:
+    """The columns, unless the block has something that Arrow would read in another way."""
+    quoted, spaced = b'"' in data, layout.separator == " "
+    header = layout.separator.join(layout.header or []).encode()
+    if (
+        (b"#" in data and re.search(rb"(?m)(^|\r)[ \t]*#", data))
+        or (spaced and (b"\t" in data or b"  " in data or b"\n " in data or data[:1] == b" "))
+        or (quoted and (data.count(b'"') % 2 or (not spaced and b' "' in data)))
+        or (header and "time" not in layout.roles and header in data)
+        or max(layout.roles.values()) >= layout.width
+    ):
+        return None
+    names = [str(place) for place in range(layout.width)]
+    wanted = {role: names[place] for role, place in layout.roles.items()}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char='"' if quoted else False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=list(wanted.values()),
+            check_utf8=not (plain := data.isascii()),
+        ),
+    )
+    if quoted and table.num_rows != count_lines(data.rstrip()) + 1:
+        return None
+    columns = {role: table[name].chunk(0) for role, name in wanted.items() if table.num_rows}
+    blanks = b" \t" if quoted else b" \t".replace(layout.separator.encode(), b"")
+    if not plain or any(blank in data for blank in blanks):
+        columns = {role: pc.utf8_trim_whitespace(cells) for role, cells in columns.items()}
+    return columns or None
+
+
+def _columns_by_row(block: Block, layout: Layout, name: str) -> tuple[dict[str, Any], list[int]]:
+    lines, rows = [], []
+    needed = max(layout.roles.values()) + 1
+    try:
+        text = decode(block, name)
+        for line, cells in split_rows(text, layout.separator, block.line, layout.is_comment):
+            if len(cells) < needed or (not layout.ragged and any(cells[layout.width :])):
+                raise ShoalError(
+                    f"{name}, line {line}: expected {max(layout.width, needed)} fields, found "
+                    f"{len(cells)}: {layout.separator.join(cells)[:200]!r}"
+                )
+            if cells != layout.header:  # files joined end to end repeat it
+                lines.append(line)
+                rows.append(cells)
+    except BadRow as error:
+        raise ShoalError(
+            f"{name}, line {error}: a quote is not closed where it should be"
+        ) from None
+    columns = {role: [row[place] for row in rows] for role, place in layout.roles.items()}
+    return {role: pa.array(cells, pa.string()) for role, cells in columns.items()}, lines

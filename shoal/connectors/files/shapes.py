@@ -1,0 +1,162 @@
+"""The kinds of table that are read, and which column plays which role in one."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shoal.errors import ShoalError
+from shoal.state.columns import find_roles, plain_name
+
+Roles = dict[str, int]
+Cells = Sequence[Sequence[str]]
+
+# A whole number this large, beside two names, is more likely a Unix time than a weight.
+_LEAST_EPOCH = 10**8
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is written as a number."""
+    return re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", cell) is not None
+
+
+def _kinds(columns: Cells) -> list[str]:
+    """Whether each column mostly holds dates, epochs, integers, decimals or text."""
+    from shoal.connectors.files.dates import is_date
+
+    def kind(cells: Sequence[str]) -> str:
+        numbers = [cell for cell in cells if is_number(cell)]
+        if 2 * len(numbers) <= len(cells):
+            return "date" if 2 * sum(map(is_date, cells)) > len(cells) else "text"
+        if all(float(cell.replace(",", ".")) >= _LEAST_EPOCH for cell in numbers):
+            return "epoch"
+        return "integer" if all(cell.lstrip("+-").isdigit() for cell in numbers) else "decimal"
+
+    return [kind(cells) for cells in columns]
+
+
+def _guess_log(columns: Cells) -> tuple[list[str], bool]:
+    kinds = _kinds(columns)[:3]
+    ranks = ["date", "epoch", "decimal", "integer", "text"]
+    order = ["source", "target"]
+    order.insert(kinds.index(min(kinds, key=ranks.index)), "time")
+    return order, len(columns) == 3 and (kinds.count("date") == 1 or kinds.count("text") == 2)
+
+
+def _guess_graph(columns: Cells) -> tuple[list[str], bool]:
+    kinds = _kinds(columns)
+    if len(kinds) == 2:
+        return ["source", "target"], True
+    if {"date", "epoch"} & set(kinds) or kinds[2] == "text":
+        return _guess_log(columns)
+    clear = kinds[2] == "decimal" or kinds[:2] == ["text", "text"]
+    return ["source", "target", "weight"], clear and len(kinds) == 3
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The roles that a table must have, and those it may have."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    guess: Callable[[Cells], tuple[list[str], bool]]
+    """From the first cells of each column without a header: a likely order, and if it is sure."""
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+LOG = Shape(("time", "source", "target"), ("weight",), _guess_log)
+GRAPH = Shape(("source", "target"), ("weight",), _guess_graph)
+LABELS = Shape(
+    ("node", "community"), ("time", "confidence"), lambda _: (["node", "community"], True)
+)
+
+
+class Naming:
+    """What `--columns` says.
+
+    `time,source,target` gives the roles of the leading columns; other words skip a column.
+    `source=caller,target=callee` gives the header names of some roles; `weight=` drops one.
+    `when,caller,callee` gives the header names of all roles, in their usual order.
+    """
+
+    def __init__(self, shape: Shape, columns: Any = None) -> None:
+        self.shape = shape
+        if isinstance(columns, dict):
+            columns = [f"{role}={'' if name is None else name}" for role, name in columns.items()]
+        words = columns.split(",") if isinstance(columns, str) else columns or []
+        self.words = [str(word).strip() for word in words]
+        self.named = self._named()
+        self.places = {} if self.named else find_roles(self.words, shape.roles)
+        if not self.complete(self.places):
+            self.places = {}
+
+    def _named(self) -> dict[str, str]:
+        if not any("=" in word for word in self.words):
+            return {}
+        named = {}
+        for word in self.words:
+            role, sign, name = word.partition("=")
+            if role.strip().lower() not in (*self.shape.roles, "time"):
+                raise ShoalError(f"--columns: {role!r} is not one of {', '.join(self.shape.roles)}")
+            named[role.strip().lower()] = name.strip() if sign else role
+        return {role: name for role, name in named.items() if role in self.shape.roles}
+
+    def complete(self, roles: Roles) -> bool:
+        """Whether every required role has a column of its own."""
+        return set(self.shape.required) <= set(roles) and len(set(roles.values())) == len(roles)
+
+    def match(self, names: Sequence[Any]) -> Roles | None:
+        """The roles of a header's columns, or None if these names do not give them all."""
+        roles = find_roles(names, self.shape.roles)
+        named = self.named
+        if self.words and not named:
+            if not self.places:
+                named = dict(zip(self.shape.roles, self.words, strict=False))
+            else:
+                named = {role: self.words[place] for role, place in self.places.items()}
+                if any(_place(name, names) is None for name in named.values()):
+                    return self._with_weight(roles) if self.complete(roles) else None
+        for role, name in named.items():
+            place = _place(name, names)
+            if place is None and name:
+                return None
+            roles = {r: p for r, p in roles.items() if r != role and (r in named or p != place)}
+            roles |= {} if place is None else {role: place}
+        return roles if self.complete(roles) else None
+
+    def _with_weight(self, roles: Roles) -> Roles:
+        """Let positions add the optional roles that the header does not name."""
+        extra = {r: p for r, p in self.places.items() if p not in roles.values()}
+        return extra | roles
+
+    def resolve(self, names: Sequence[Any], where: str) -> Roles:
+        """The roles of the columns of a table that always has names."""
+        if roles := self.match(names):
+            return roles
+        if self.places and max(self.places.values()) < len(names):
+            return self.places
+        raise self.refusal(names, where)
+
+    def refusal(self, names: Sequence[Any], where: str) -> ShoalError:
+        """Say which column a header lacks, and how to name it."""
+        found = find_roles(names, self.shape.required)
+        lacking = [role for role in self.shape.required if role not in {*found, *self.named}]
+        asked = [] if self.places else self.named.values() if self.named else self.words
+        unknown = [repr(name) for name in asked if name and _place(name, names) is None]
+        example = ",".join(f"{role}=NAME" for role in lacking or self.shape.required)
+        return ShoalError(
+            f"{where} has no {' or '.join(unknown or lacking or ['separate'])} column among "
+            f"{', '.join(map(str, names))}. Name the columns with --columns {example}"
+        )
+
+
+def _place(name: str, names: Sequence[Any]) -> int | None:
+    """Where a name stands in a header: as written, or else loosely."""
+    for spelling in (str, plain_name):
+        spelt = [spelling(other) for other in names]
+        if spelling(name) and spelling(name) in spelt:
+            return spelt.index(spelling(name))
+    return None
