@@ -30,7 +30,7 @@ METHODS = {
 
 
 class Clustering(NamedTuple):
-    """Every node's label, the nodes that have a neighbour, and their posterior if it was sampled."""
+    """Every node's label, the nodes that have a neighbour, and their posterior if sampled."""
 
     labels: np.ndarray
     linked: np.ndarray

@@ -12,9 +12,11 @@ from shoal.algorithms.static.greedy import merge
 from shoal.algorithms.static.moves import move_nodes, refine
 from shoal.algorithms.static.resolution import with_estimated_resolution
 
-# Left to itself, a search goes another round while the last left this much modularity for single
-# nodes to gain, which shows that the coarse levels had locked many in the wrong place.
-WORTH_A_ROUND, MOST_ROUNDS = 1e-3, 8
+# Left to itself, Leiden goes another round while the last gained this much modularity.
+WORTH_A_ROUND, MOST_ROUNDS = 5e-4, 8
+# A first round's merges may be unlucky in ways that no single move reveals. Below this many stored
+# entries, where it costs next to nothing, a second round reviews them.
+SECOND_ROUND_ENTRIES = 50_000
 # Small graphs have a few deep local optima and cost nothing, so they are solved afresh as many
 # times as fit in this many stored entries, and the best is kept.
 RESTART_ENTRIES, MOST_RESTARTS = 16_000, 10
@@ -139,27 +141,33 @@ def _leiden(
     state: np.ndarray,
 ) -> np.ndarray:
     move_nodes(graph, degrees, labels, resolution, state)
-    for _ in range(rounds or MOST_ROUNDS):
-        labels = _descend(graph, degrees, labels, resolution, state)
-        gain = move_nodes(graph, degrees, labels, resolution, state)
-        if gain < WORTH_A_ROUND and not rounds:
+    small = len(graph.indices) < SECOND_ROUND_ENTRIES
+    for turn in range(rounds or MOST_ROUNDS):
+        labels, merged = _descend(graph, degrees, labels, resolution, state)
+        moved = move_nodes(graph, degrees, labels, resolution, state)
+        if turn == 0:  # its merges are the bulk of the work, not a sign of more to gain
+            merged = WORTH_A_ROUND if small and merged else 0.0
+        if not rounds and moved + merged < WORTH_A_ROUND:
             break
-    return components(graph, labels) if gain else labels
+    return components(graph, labels) if moved else labels
 
 
 def _descend(
     graph: Graph, degrees: np.ndarray, labels: np.ndarray, resolution: float, state: np.ndarray
-) -> np.ndarray:
-    """Coarsen by connected parts of communities, and move those, until they are the communities."""
-    homes = np.arange(graph.n, dtype=np.int32)
+) -> tuple[np.ndarray, float]:
+    """Coarsen by connected parts of communities, and move those, until they are the communities.
+
+    Returns the new labels and the modularity gained.
+    """
+    homes, gain = np.arange(graph.n, dtype=np.int32), 0.0
     while True:
         renumber(labels)
         parts = refine(graph, degrees, labels, resolution, state)
         count = renumber(parts)
         if count == graph.n:
-            return homes
+            return homes, gain
         homes = parts[homes]
         carried = np.empty(count, np.int32)
         carried[parts] = labels
         graph, degrees, labels = coarsen(graph, parts, count), np.bincount(parts, degrees), carried
-        move_nodes(graph, degrees, labels, resolution, state)
+        gain += move_nodes(graph, degrees, labels, resolution, state)

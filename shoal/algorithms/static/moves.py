@@ -1,5 +1,7 @@
 """The local-move loop: each node in turn joins the community that raises modularity most."""
 
+import math
+
 import numpy as np
 from numpy import uint32, uint64
 
@@ -11,6 +13,9 @@ from shoal.algorithms.static.draws import below
 LEAST_GAIN = 1e-9
 # Sweeps end once one adds less than this to modularity; the next level gains more, for less.
 LEAST_SWEEP_GAIN = 1e-4
+# A node rests until neighbours weighing as much as its lead have moved, or this share of them:
+# its lead also wears away as communities grow.
+MOST_SLACK = 0.15
 # Nodes are visited in about this many shuffled runs. Within a run, memory is read in order.
 RUNS = 4096
 
@@ -55,7 +60,7 @@ def tally_row(
     """Add a node's edges to `tally`, by label, without self-loops. New labels extend met[:count].
 
     Returns the new count. The caller zeroes what it has read. Unsigned indices spare numba's test
-    for negative ones, and the loop has no branch to mispredict.
+    for negative ones, and counting without an `if` spares a mispredicted branch.
     """
     for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
         other = uint32(indices[entry])
@@ -79,11 +84,11 @@ def _sweep(
     rule: int,
     state: np.ndarray,
 ) -> float:
-    """Move nodes until little is gained. After the first sweep, only movers' neighbours are seen."""
+    """Sweep until little is gained, skipping the nodes around which too little has changed."""
     n = len(labels)
     tally, volumes = np.zeros(n), np.zeros(n)
     sizes, met, unused = np.zeros(n, np.int32), np.zeros(n + 1, np.int32), np.zeros(n, np.int32)
-    asleep = np.zeros(n, np.int32)
+    slack = np.zeros(n, np.float32)
     total, spare = 0.0, 0
     for node in range(n):
         volumes[labels[node]] += degrees[node]
@@ -105,9 +110,8 @@ def _sweep(
         for run in runs:
             for node in range(run * length, min(n, (run + 1) * length)):
                 own = labels[node]
-                if asleep[node] or rule == (REFINE if sizes[own] > 1 else KEEP_COUNT):
+                if slack[node] > 0 or rule == (REFINE if sizes[own] > 1 else KEEP_COUNT):
                     continue
-                asleep[node] = 1
                 count = tally_row(indptr, indices, weights, labels, node, tally, met, 0)
                 degree = degrees[node]
                 price = resolution * degree / total
@@ -115,13 +119,18 @@ def _sweep(
                 best, most = own, stay + LEAST_GAIN * degree
                 if rule == FREE and most < 0 and sizes[own] > 1:
                     best, most = unused[spare - 1], 0.0
+                second = 0.0
                 for place in range(uint64(count)):
                     label = uint32(met[place])
                     gain = tally[label] - price * volumes[label]
                     tally[label] = 0
-                    # A part is named after its founder, who never leaves it.
-                    if gain > most and (rule != REFINE or bounds[label] == bounds[node]):
-                        best, most = np.int32(label), gain
+                    if rule == REFINE:  # a part is named after its founder, who never leaves it
+                        gain = gain if bounds[label] == bounds[node] else -math.inf
+                    gain = gain if label != own else -math.inf
+                    second = max(second, min(gain, most))
+                    best = np.int32(label) if gain > most else best
+                    most = max(gain, most)
+                slack[node] = max(min(most - second, MOST_SLACK * degree), LEAST_GAIN * degree)
                 if best == own:
                     continue
                 gained += 2 * (most - stay) / total
@@ -137,7 +146,7 @@ def _sweep(
                 if rule != REFINE:
                     for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
                         other = uint32(indices[entry])
-                        asleep[other] &= labels[other] == best
+                        slack[other] -= weights[entry] * np.float32(labels[other] != best)
         if rule == REFINE or gained - before < LEAST_SWEEP_GAIN:
             break
     return gained

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+import shoal
+from shoal.algorithms.graph import components
+from shoal.algorithms.scores import accuracy, modularity
+from shoal.algorithms.static import cluster, greedy
+from shoal.algorithms.static.draws import seeded
+from shoal.algorithms.static.modularity import leiden, louvain
+from shoal.algorithms.static.moves import move_nodes
+from shoal.algorithms.static.resolution import estimate_resolution
+from tests.static.graphs import cliques, dense, graph_of, planted, random_graph, same
+
+
+def dense_greedy(matrix, resolution, k=None):
+    labels = np.arange(len(matrix))
+    while len(names := np.unique(labels)) > (k or 1):
+        members = (labels[:, None] == names).astype(float)
+        links = members.T @ matrix @ members
+        gains = links - resolution * np.outer(links.sum(0), links.sum(0)) / links.sum()
+        gains[np.tril(np.ones_like(links, bool)) | (links == 0)] = -np.inf
+        if k is None and gains.max() <= 0:
+            break
+        keep, drop = np.unravel_index(gains.argmax(), gains.shape)
+        labels[labels == names[drop]] = names[keep]
+    return labels
+
+
+@pytest.mark.parametrize(("resolution", "k"), [(1, None), (2.5, None), (1, 2), (1, 30)])
+def test_greedy_makes_the_merges_of_an_exhaustive_search(resolution, k):
+    for seed in range(5):
+        graph = random_graph(120, 700, seed)
+        found = cluster(graph, "greedy", k, resolution=resolution)
+        assert same(found, dense_greedy(dense(graph), resolution, k))
+
+
+def test_greedy_refuses_a_graph_past_its_limit(monkeypatch):
+    monkeypatch.setattr(greedy, "MOST_NODES", 10)
+    with pytest.raises(shoal.ShoalError, match="at most 10 nodes.*leiden"):
+        shoal.detect(cliques(2), "greedy")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_local_moves_gain_what_they_report(seed):
+    graph = random_graph(80, 300, seed)
+    labels = np.random.default_rng(seed).integers(5, size=80, dtype=np.int32)
+    before = modularity(graph, labels, 1.3)
+    gain = move_nodes(graph, graph.degrees(), labels, 1.3, seeded(seed))
+    assert gain > 0.1
+    assert modularity(graph, labels, 1.3) - before == pytest.approx(gain)
+
+
+def test_leidens_communities_are_connected():
+    for seed in range(60):
+        graph = random_graph(300, 400 + 10 * seed, seed)
+        start = np.random.default_rng(seed).integers(-1, 3, size=300)
+        for labels in (leiden(graph, seed=seed), leiden(graph, None, seed, 0.5, 1, start)):
+            assert same(labels, components(graph, labels))
+
+
+def test_leidens_communities_are_connected_given_k():
+    for seed in range(20):
+        graph = random_graph(200, 300, seed)
+        pieces = components(graph)
+        graph = graph.subgraph(np.flatnonzero(pieces == np.bincount(pieces).argmax()))
+        assert components(graph, leiden(graph, 2 + seed, seed)).max() == 1 + seed
+
+
+@pytest.mark.parametrize("method", [louvain, leiden])
+def test_a_start_is_improved_and_not_changed(method):
+    graph = random_graph(300, 900, 0)
+    start = leiden(graph, rounds=10)
+    start.setflags(write=False)
+    assert modularity(graph, method(graph, rounds=1, start=start)) >= modularity(graph, start)
+
+
+@pytest.mark.parametrize("method", ["louvain", "leiden", "greedy"])
+def test_an_estimated_resolution_parts_what_modularity_lumps(method):
+    edges, truth = cliques(40, size=4), np.arange(160) // 4
+    assert shoal.detect(edges, method).labels.max() < 30
+    assert same(shoal.detect(edges, method, resolution="auto").labels, truth)
+    assert accuracy(shoal.detect(edges, method, resolution=4).labels, truth) == 1
+
+
+def test_the_estimated_resolution_is_the_planted_models():
+    inside, between, k = 0.2, 0.02, 5
+    edges, truth = planted(1000, k, inside, between)
+    expected = (inside - between) / np.log(inside / between) * k / (inside + (k - 1) * between)
+    assert estimate_resolution(graph_of(edges), truth) == pytest.approx(expected, rel=0.02)
