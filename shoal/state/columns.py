@@ -1,7 +1,7 @@
 """Columns of a table: what their names mean, and how their values become node ids."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,32 @@ def as_ids(column: Any, role: str) -> Any:
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         return _ids_of_arrow(column, role)
     return _ids_of_objects(list(column), role)
+
+
+class _Everything:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+def integers_among(columns: Sequence[Any]) -> Container[str]:
+    """The decimal texts of the ids that these columns, as a caller gave them, hold as integers."""
+    mixed = [
+        isinstance(c, list | tuple) or str(getattr(c, "dtype", "")) == "object" for c in columns
+    ]
+    whole = [not m and _is_integer(next(iter(c), "")) for m, c in zip(mixed, columns, strict=True)]
+    if all(whole):
+        return _Everything()
+    return {
+        str(value)
+        for column, is_mixed, is_whole in zip(columns, mixed, whole, strict=True)
+        if is_whole or (is_mixed and set(map(type, column)) != {str})
+        for value in column
+        if _is_integer(value)
+    }
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value.as_py() if hasattr(value, "as_py") else value, int | np.integer)
 
 
 def as_text(ids: Any) -> Any:

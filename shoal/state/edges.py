@@ -1,13 +1,13 @@
 """Edges as callers hold them, turned into columns."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shoal.errors import ShoalError
-from shoal.state.columns import as_ids, as_table, find_roles, same_kind, take_ids
+from shoal.state.columns import as_ids, as_table, find_roles, integers_among, same_kind, take_ids
 
 _EXPECTED = "an (m, 2) array, a list of pairs, a data frame, a sparse matrix or a NetworkX graph"
 
@@ -22,6 +22,12 @@ class Edges(NamedTuple):
     source: Any
     target: Any
     weight: np.ndarray | None = None
+    integers: Container[str] = ()
+    """The texts that stand for integers: those beyond 64 bits, or given among text ids."""
+
+    def as_given(self, ids: list[Any]) -> list[Any]:
+        """Some of these edges' ids, with integers as integers again."""
+        return [int(name) if name in self.integers else name for name in ids]
 
 
 def as_edges(edges: Any) -> Edges:
@@ -45,12 +51,14 @@ def as_edges(edges: Any) -> Edges:
 
 def from_columns(source: Any, target: Any, weight: Any = None) -> Edges:
     """Check columns of any kind. An edge of weight 0 leaves its two nodes, unlinked."""
+    given = source, target
     source, target = same_kind([as_ids(source, "source"), as_ids(target, "target")])
+    integers = () if isinstance(source, np.ndarray) else integers_among(given)
     if weight is None:
-        return Edges(source, target)
+        return Edges(source, target, None, integers)
     weight = _as_weights(weight, source, target)
     if weight.all():
-        return Edges(source, target, weight)
+        return Edges(source, target, weight, integers)
     size, void = len(weight), np.flatnonzero(weight == 0)
     first = np.concatenate([np.arange(size), void + size])
     second = np.concatenate([np.arange(size) + size * (weight != 0), void + size])
@@ -58,6 +66,7 @@ def from_columns(source: Any, target: Any, weight: Any = None) -> Edges:
         take_ids([source, target], first),
         take_ids([source, target], second),
         np.concatenate([weight, weight[void]]),
+        integers,
     )
 
 

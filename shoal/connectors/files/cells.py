@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from shoal.state.partition import Partition
+from shoal.stream.messages import CONFIDENCE_DIGITS
 
-# Confidence is an estimate: more digits would be bytes without meaning.
-_DIGITS = 4
 # What a spreadsheet would run as a formula. Names that start with the guard itself are guarded
 # again, so that `unguard` is exact. A signed number is not a formula, and is left as written.
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[=+\-@\t\r]")
@@ -35,8 +34,8 @@ def label_rows(labels: Partition, separator: str, before: str = "", after: str =
     nodes = labels.nodes.tolist()
     if labels.nodes.dtype == object:
         nodes = list(map(text_cell, nodes))
-    steps = np.rint(labels.confidence * np.float64(10**_DIGITS)).tolist()
-    shown = {step: f"{step / 10**_DIGITS:g}" for step in set(steps) if step == step}
+    steps = np.rint(labels.confidence * np.float64(10**CONFIDENCE_DIGITS)).tolist()
+    shown = {step: f"{step / 10**CONFIDENCE_DIGITS:g}" for step in set(steps) if step == step}
     rows = zip(nodes, labels.labels.tolist(), steps, strict=True)
     lines = [f"{before}{n}{separator}{c}{separator}{shown.get(p, '')}{after}\n" for n, c, p in rows]
     return "".join(lines).encode()

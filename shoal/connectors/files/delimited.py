@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from shoal.connectors.files.cells import unguard
 from shoal.connectors.files.inputs import Block, count_lines, decode
 from shoal.connectors.files.layout import BadRow, Layout, find_layout, split_rows
 from shoal.connectors.files.shapes import Naming
@@ -38,8 +39,15 @@ def delimited_jobs(
     start, ends = 0, _LINE_END.finditer(first.data)
     for _ in range(layout.first_line - 1):
         start = next(ends).end()
+
+    def convert_unguarded(columns: dict[str, Any]) -> T:
+        for role in naming.shape.guarded:
+            if pc.any(pc.starts_with(columns[role], "'")).as_py():
+                columns[role] = pa.array(map(unguard, columns[role].to_pylist()), pa.string())
+        return convert(columns)
+
     for block in chain([Block(first.data[start:], layout.first_line)], rest):
-        yield partial(_read_block, block, layout, name, convert)
+        yield partial(_read_block, block, layout, name, convert_unguarded)
 
 
 def _read_block(block: Block, layout: Layout, name: str, convert: Convert[T]) -> T:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.connectors.files.cells import unguard
 from shoal.connectors.files.graphs import is_graph_file, read_attribute
 from shoal.connectors.files.shapes import LABELS, Naming
 from shoal.connectors.files.tables import read_table
@@ -29,8 +28,6 @@ def read_labels(data: Any, columns: Any = None) -> pa.Table:
 
     def convert(cells: dict[str, Any]) -> pa.Table:
         nodes = as_text(read_ids(cells["node"], "node", keep_text=True))
-        if pc.any(pc.starts_with(nodes, "'")).as_py():
-            nodes = pa.array(map(unguard, nodes.to_pylist()), pa.string())
         groups = as_arrow(cells["community"]).cast(pa.string()).fill_null("")
         given = as_arrow(cells.get("confidence", pa.nulls(len(nodes), pa.float64())))
         time = times.read(cells["time"]) if "time" in cells else np.zeros(len(nodes))

@@ -1,6 +1,7 @@
 """Output files: replaced only when whole, or grown in place and cut back after a crash."""
 
 import gzip
+import mmap
 import os
 import shutil
 import sys
@@ -10,6 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from shoal.errors import ShoalError
+from shoal.state import checkpoint
+
+# That of the gzip command: higher levels cost much time for little space.
+_GZIP_LEVEL = 6
 
 Target = str | os.PathLike[str] | None
 """A path, or None or "-" for standard output."""
@@ -45,23 +50,16 @@ def replacing(path: Target) -> Iterator[Any]:
             yield device
         return
     final = Path(path).resolve()
-    draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
-    try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise ShoalError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            if final.exists():
-                shutil.copymode(final, draft)
-            with ExitStack() as stack:
-                packed = os.fspath(path).lower().endswith(".gz")
-                yield stack.enter_context(gzip.GzipFile("", "wb", 6, file, 0)) if packed else file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            file: Any = stack.enter_context(checkpoint.replacing(final))
+        except OSError as error:
+            raise ShoalError(f"cannot write {path}: {error.strerror}") from None
+        if final.exists():
+            shutil.copymode(final, file.name)
+        if os.fspath(path).lower().endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0))
+        yield file
 
 
 @contextmanager
@@ -86,8 +84,6 @@ def growing(path: Target, size: int | None) -> Iterator[Any]:
 
 def _last_line_end(file: Any) -> int:
     """The size of a file without a last line that a crash cut short."""
-    import mmap
-
     if not file.tell():
         return 0
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

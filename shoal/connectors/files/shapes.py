@@ -61,6 +61,8 @@ class Shape:
     optional: tuple[str, ...]
     guess: Callable[[Cells], tuple[list[str], bool]]
     """From the first cells of each column without a header: a likely order, and if it is sure."""
+    guarded: tuple[str, ...] = ()
+    """The columns in which shoal's own CSV puts an apostrophe before a formula."""
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -70,7 +72,10 @@ class Shape:
 LOG = Shape(("time", "source", "target"), ("weight",), _guess_log)
 GRAPH = Shape(("source", "target"), ("weight",), _guess_graph)
 LABELS = Shape(
-    ("node", "community"), ("time", "confidence"), lambda _: (["node", "community"], True)
+    ("node", "community"),
+    ("time", "confidence"),
+    lambda _: (["node", "community"], True),
+    ("node",),
 )
 
 

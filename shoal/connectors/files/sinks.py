@@ -10,6 +10,7 @@ from shoal.connectors.files.cells import label_rows, text_cell
 from shoal.connectors.files.output import Target, growing, is_stream, replacing, suffix
 from shoal.errors import ShoalError
 from shoal.state.partition import Partition
+from shoal.stream.messages import CONFIDENCE_DIGITS, encode, records
 from shoal.stream.protocols import Sink, Snapshot
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
@@ -119,14 +120,8 @@ class EventsSink(CsvSink):
 class JsonLinesSink(FileSink):
     """The records of the Kafka sink, one on each line: labels, events and parameters."""
 
-    def open(self, position: Any) -> None:
-        from shoal.stream.messages import records
-
-        super().open(position)
-        self._records = records
-
     def write(self, snapshot: Snapshot) -> None:
-        self._file.write(b"\n".join([*self._records(snapshot), b""]))
+        self._file.write(b"\n".join([*records(snapshot), b""]))
 
 
 class ParquetSink(FileSink):
@@ -194,7 +189,9 @@ def label_table(parts: list[tuple[Any, Partition]]) -> Any:
             "time": time.astype(np.float64),
             "node": pa.array(names).cast(pa.string()),
             "community": community,
-            "confidence": pa.array(confidence.astype(np.float32), mask=np.isnan(confidence)),
+            "confidence": pa.array(
+                confidence.astype(float).round(CONFIDENCE_DIGITS), mask=np.isnan(confidence)
+            ),
         }
     )
 
@@ -218,7 +215,5 @@ def write_labels(
 
             pyarrow.parquet.write_table(table, file)
         else:
-            import msgspec
-
             for batch in table.to_batches(_GROUP_ROWS):
-                file.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+                file.writelines(encode(row) + b"\n" for row in batch.to_pylist())
