@@ -5,6 +5,7 @@ const OTHERS_SHARE = 0.2; // of the shown communities' height is the most that t
 const MAJOR_SHARE = 0.3; // of the smaller of its two communities makes a flow stand out
 const OPACITY = { dimmed: 0.08, turnover: 0.2, stay: 0.42, major: 0.55 };
 const BAR_PIXELS = 6;
+const CAPTION_PIXELS = 64;
 const LABEL_PIXELS = 13;
 const CURVE = Array.from({ length: 13 }, (_, step) => step / 12);
 const ease = (u) => u * u * (3 - 2 * u);
@@ -132,13 +133,14 @@ function drawAlluvial(run, columns, shown, view) {
 
   const top = -places.reach * 1.1;
   const events = run.events.filter(({ time }) => time > columns[0] && time <= columns.at(-1));
-  plot("alluvial", [...bands, ...bars, hoverPoints(tips), ...eventMarks(events, clock, top)], {
+  const crowded = events.some((event, i) => i && event.time - events[i - 1].time < CAPTION_PIXELS * pixel);
+  plot("alluvial", [...bands, ...bars, hoverPoints(tips), ...eventMarks(events, clock, top, !crowded)], {
     xaxis: { type: clock.type, fixedrange: false, range: padded(columns, 5 * pixel).map(clock.toAxis) },
     yaxis: { visible: false, range: [places.reach * 1.02, top * 1.05] },
     margin: { l: 8, r: 122, t: 4, b: 38 },
     barmode: "overlay",
-    showlegend: events.length > 0,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    showlegend: crowded,
+    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
     annotations: laneLabels(places, order, shown, columns, clock),
   });
   return { squeezed: places.scale.at(-1) < 1 };
@@ -152,15 +154,18 @@ function hoverPoints(points) {
 
 const EVENT_SYMBOLS = { birth: "circle", split: "triangle-left", merge: "triangle-right", death: "x" };
 
-function eventMarks(events, clock, y) {
+function eventMarks(events, clock, y, captioned) {
   return Object.entries(EVENT_SYMBOLS).map(([name, symbol]) => {
     const own = events.filter(({ kind }) => kind === name);
     return {
       name,
       x: own.map(({ time }) => clock.toAxis(time)),
       y: own.map(() => y),
-      text: own.map((e) => `${name}: ${[e.before, e.after].filter((ids) => ids.length).join(" → ")}`),
-      mode: "markers",
+      text: own.map(() => ` ${name}`),
+      textposition: "middle right",
+      cliponaxis: false,
+      hovertext: own.map((e) => `${name}: ${[e.before, e.after].filter((ids) => ids.length).join(" → ")}`),
+      mode: captioned ? "markers+text" : "markers",
       marker: { symbol, size: 10, color: "#3b4754", line: { color: "#fff", width: 1 } },
       hoverinfo: "text+x",
       showlegend: true,
@@ -168,14 +173,16 @@ function eventMarks(events, clock, y) {
   });
 }
 
-/** Each lane's id, right of its last bar, wherever it does not cover another. */
+/** Each lane's id, right of its last bar, unless it would cover another id or another lane. */
 function laneLabels({ sizes, tops, scale, reach }, order, shown, columns, clock) {
   const room = (LABEL_PIXELS * 2.2 * reach) / ($("alluvial").clientHeight - 70);
   const placed = [];
   for (const lane of order.keys()) {
     const column = sizes.findLastIndex((row) => row[lane] > 0);
     if (column < 0) continue;
-    const y = tops[column][lane] + (sizes[column][lane] * scale[lane]) / 2;
+    const height = sizes[column][lane] * scale[lane];
+    if (column < columns.length - 1 && (column === 0 || height < room / 3)) continue;
+    const y = tops[column][lane] + height / 2;
     if (placed.some((other) => other.column === column && Math.abs(other.y - y) < room)) continue;
     placed.push({ lane, column, y });
   }

@@ -38,11 +38,11 @@ class View {
     this.draw();
   }
 
-  /** The communities that get a lane and a colour: the chosen one, and those that were largest. */
+  /** The communities that get a lane and a colour: the chosen one, then the largest over time. */
   leading(sizes) {
-    const peaks = [...sizes].map(([id, row]) => [id, largest(row)]).filter(([, peak]) => peak > 0);
-    peaks.sort((a, b) => (b[0] === this.community) - (a[0] === this.community) || b[1] - a[1]);
-    return peaks.slice(0, PALETTE.length).map(([id]) => id).sort((a, b) => a - b);
+    const areas = [...sizes].map(([id, row]) => [id, sum(row)]).filter(([, area]) => area > 0);
+    areas.sort((a, b) => (b[0] === this.community) - (a[0] === this.community) || b[1] - a[1]);
+    return areas.slice(0, PALETTE.length).map(([id]) => id);
   }
 
   async draw() {
@@ -55,6 +55,8 @@ class View {
     const sizes = run.sizes(times);
     const shown = this.leading(sizes);
     this.colours.share(shown);
+    // In order of id, the lanes stay in place when one community outgrows another.
+    shown.sort((a, b) => a - b);
     const columns = run.columns(...range, Math.max(5, Math.round($("alluvial").clientWidth / COLUMN_PIXELS)));
     const { squeezed } = drawAlluvial(run, columns, shown, this);
     drawSizes(run, times, sizes, shown, this);

@@ -1,6 +1,7 @@
 // The line charts and a node's timeline. No user's text goes to Plotly, which reads tags in it.
 
 const AXIS = { gridcolor: "#edf0f3", zeroline: false, fixedrange: true, automargin: true };
+const PAUSE_FACTOR = 5; // times the usual gap between samples
 const [INSIDE, BETWEEN] = PALETTE;
 
 function plot(id, traces, layout) {
@@ -32,7 +33,7 @@ function drawLines(id, clock, times, series, yaxis = {}) {
     hovertemplate: `${name && `${name}: `}%{y:,.6~g}<br>%{x}<extra></extra>`,
     ...rest,
   }));
-  const ticks = Math.max(3, Math.floor($(id).clientWidth / 90));
+  const ticks = Math.max(3, Math.floor($(id).clientWidth / 70));
   plot(id, traces, { xaxis: { type: clock.type, nticks: ticks }, yaxis: { rangemode: "tozero", ...yaxis } });
 }
 
@@ -47,17 +48,29 @@ function drawSizes(run, times, sizes, shown, view) {
   drawLines("sizes", run.clock, times, series);
 }
 
-function drawTrends({ clock, trends }) {
+/** The trends with a blank sample in each long pause, such as a night, so that lines break there. */
+function withBreaks(trends) {
+  const gain = (values, i) => values[i] - (values[i - 1] ?? 0);
+  const activity = trends.time.map((_, i) => gain(trends.edges, i) / gain(trends.snapshots, i));
+  const gaps = trends.time.map((_, i) => (i ? gain(trends.time, i) : 0));
+  const usual = [...gaps].sort((a, b) => a - b)[Math.floor(0.9 * gaps.length)];
+  const broken = (values, blank) =>
+    values.flatMap((value, i) => (gaps[i] > PAUSE_FACTOR * usual ? [blank(i), value] : [value]));
+  const series = Object.entries({ ...trends, activity }).map(([name, values]) => [name, broken(values, () => null)]);
+  return { ...Object.fromEntries(series), time: broken(trends.time, (i) => trends.time[i - 1]) };
+}
+
+function drawTrends(run) {
+  const [clock, trends] = [run.clock, withBreaks(run.trends)];
   const pair = (inside, between) => [
     { name: "inside (P)", values: inside, colour: INSIDE, showlegend: true },
     { name: "between (Q)", values: between, colour: BETWEEN, showlegend: true },
   ];
-  const logarithmic = { type: "log", exponentformat: "power", dtick: 1, range: decades(trends) };
+  const range = decades(trends);
+  const logarithmic = { type: "log", tickformat: ".0e", dtick: Math.ceil((range[1] - range[0]) / 5), range };
   drawLines("onsets", clock, trends.time, pair(trends.P01, trends.Q01), logarithmic);
   drawLines("lasting", clock, trends.time, pair(trends.P11, trends.Q11), { range: [0, 1.02] });
-  const gain = (values, i) => values[i] - (values[i - 1] ?? 0);
-  const edges = trends.time.map((_, i) => gain(trends.edges, i) / gain(trends.snapshots, i));
-  drawLines("activity", clock, trends.time, [area(edges)]);
+  drawLines("activity", clock, trends.time, [{ values: trends.activity, colour: INSIDE }]);
 }
 
 /** The powers of ten between which the chances of an onset lie. */

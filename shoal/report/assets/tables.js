@@ -35,8 +35,10 @@ function fillTiles(totals, pulse) {
 }
 
 function fillEvents(run, [start, end], view) {
+  const sized = (id, size) =>
+    element("span", { className: "sized" }, chip(id, view), element("small", {}, ` ${whole(size)}`));
   const side = (ids, sizes) => [
-    ...ids.slice(0, MOST_IDS).map((id, i) => [chip(id, view), element("small", {}, `\u00a0${whole(sizes[i])}\u2003`)]),
+    ...ids.slice(0, MOST_IDS).map((id, i) => [sized(id, sizes[i]), " "]),
     ids.length > MOST_IDS ? `and ${whole(ids.length - MOST_IDS)} more` : "",
   ];
   const rows = run.events
