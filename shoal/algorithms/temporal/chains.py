@@ -41,15 +41,23 @@ class Chains(NamedTuple):
             raise ShoalError(f"densities of {mu:.3g} and {nu:.3g} are too high: lower the degree")
         return cls(mu, nu, mu * (1 - p11) / (1 - mu), nu * (1 - q11) / (1 - nu), p11, q11)
 
+    def swapped(self) -> "Chains":
+        """With inside and between changing places."""
+        return Chains(self.nu, self.mu, self.q01, self.p01, self.q11, self.p11)
+
     def table(self) -> np.ndarray:
         """Chances by [inside or between, first or after off or after on, off or on]."""
         on = np.array(self, dtype=np.float64).reshape(3, 2).T
         return np.stack([1 - on, on], axis=-1)
 
+    def logs(self) -> np.ndarray:
+        """The logarithms of `table`, kept finite."""
+        return np.log(np.maximum(self.table(), LEAST_CHANCE))
+
     def log_ratios(self) -> np.ndarray:
         """Inside over between, by [first or after off or after on, off or on]."""
-        logs = np.log(np.maximum(self.table(), LEAST_CHANCE))
-        return logs[0] - logs[1]
+        inside, between = self.logs()
+        return inside - between
 
     def describe(self) -> dict[str, Any]:
         """`mu`, `nu`, `P` and `Q` as plain numbers and lists."""
@@ -63,6 +71,13 @@ def probability(name: str, value: Any) -> float:
         raise ShoalError(f"{name} must be a number between 0 and 1, not {value!r}")
     if not 0 <= value <= 1:
         raise ShoalError(f"{name} must lie between 0 and 1, not {value}")
+    return float(value)
+
+
+def amount(name: str, value: Any) -> float:
+    """`value` as a finite float of at least 0, or a refusal that names it."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < np.inf:
+        raise ShoalError(f"{name} must be a number of at least 0, not {value!r}")
     return float(value)
 
 
