@@ -79,7 +79,7 @@ def track(
         columns: As `--columns`, or a dict such as `{"source": "caller", "target": "callee"}`.
         emit: The rows of `to_frame`: "changes", "all" labels at every window, or the "final" ones.
         forget_after: The silence after which a node is dropped: a duration, or a count of windows.
-        time_unit: "s", "ms", "us" or "ns", if the size of numeric times does not tell.
+        time_unit: "s", "ms", "us", "ns" or "spreadsheet", if numeric times do not tell.
         date_order: "dmy" or "mdy", if dates such as 01/02/2024 do not tell.
         options: Those of `Tracker`: `k`, `method`, `init`, `seed`, and so on.
 

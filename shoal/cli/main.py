@@ -1,5 +1,7 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
+import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -82,4 +84,9 @@ def main() -> None:
     """The entry point of the process."""
     sys.meta_path.insert(0, WithoutPandas())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
-    cli(prog_name="shoal")
+    # OpenBLAS's idle threads otherwise spin on the other cores for a while after each import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    try:
+        cli(prog_name="shoal")
+    finally:
+        gc.freeze()  # spares the exit a last collection of all that numba has loaded

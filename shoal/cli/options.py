@@ -80,7 +80,7 @@ reading_options = group(
     columns_option,
     click.option(
         "--time-unit",
-        type=click.Choice(["s", "ms", "us", "ns"]),
+        type=click.Choice(["s", "ms", "us", "ns", "spreadsheet"]),
         help="The unit of numeric times. By default their size tells.",
     ),
     click.option(

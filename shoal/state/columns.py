@@ -196,7 +196,11 @@ def _one_id(value: Any, role: str, row: int) -> int | str:
         return int(value)
     if isinstance(value, Decimal) and value.is_finite() and value == int(value):
         return int(value)
-    if isinstance(value, float | np.floating) and abs(value) < _EXACT_FLOAT and value % 1 == 0:
+    if (
+        isinstance(value, float | np.floating)
+        and abs(float(value)) < _EXACT_FLOAT
+        and value % 1 == 0
+    ):
         return int(value)
     if value is None or str(value) in ("nan", "NaN", "<NA>", "NaT"):
         raise BadValue(row, f"the {role} is missing (null or NaN)")

@@ -153,6 +153,7 @@ def test_one_date_settles_the_order_of_day_and_month(saved):
 
 def test_the_unit_can_be_given(saved):
     assert rows_of(saved("t,i,j\n1500,a,b\n"), time_unit="ms") == [(1.5, "a", "b")]
+    assert rows_of(saved("t,i,j\n45322.586909722,a,b\n"), time_unit="spreadsheet")[0][0] == MOMENT
 
 
 @pytest.mark.parametrize(
@@ -171,6 +172,8 @@ def test_the_unit_can_be_given(saved):
         (CLEAN + "1e30,ann,bob\n", "line 5: the time '1e30' is out of range"),
         (CLEAN + '40,ann,"bob\n50,a,b\n', "line 5: a quote is not closed"),
         ("soon,ann,bob\n" + BODY, "line 1: the time 'soon'"),
+        (CLEAN + "#N/A,ann,bob\n", "line 5: the time '#N/A'"),
+        ("t,i,j\n45322.586909722,a,b\n", "line 2: .*--time-unit spreadsheet"),
         ("5,dee\n" + BODY, "line 1: expected 3 fields"),
         ("t,i,j\n1706709909,a,b\n1706709910,a,b\n1706709911000,a,b\n", "line 4.*--time-unit"),
         ("t,i,j\n01/02/2024,a,b\n", "line 2: .* ambiguous.*--date-order"),

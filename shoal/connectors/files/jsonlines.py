@@ -53,7 +53,7 @@ def _read_block(
 def _records(block: Block, name: str) -> Iterator[tuple[int, dict[Any, Any]]]:
     decode = msgspec.json.Decoder(dict).decode
     for line, text in enumerate(block.data.splitlines(), block.line):
-        if text.lstrip()[:1] in (b"", b"#"):
+        if not text.strip() or text.lstrip().startswith((b"#", b"//")):
             continue
         try:
             for record in _flatten(decode(text)):

@@ -49,8 +49,8 @@ class Layout:
 
 
 def starts_with_hash(line: str) -> bool:
-    """Whether a line looks like a comment."""
-    return line.lstrip().startswith("#")
+    """Whether a line looks like a comment. A spreadsheet's #N/A or #DIV/0! is a bad cell."""
+    return re.match(r"\s*#(?!N/A\b|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)", line) is not None
 
 
 class BadRow(Exception):

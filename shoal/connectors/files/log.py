@@ -62,7 +62,8 @@ class EdgeLog:
 
     def snapshots(self, window: int) -> Iterator[tuple[int, Edges]]:
         """The number and the edges of each window that has any. `window` is in microseconds."""
-        current, parts = 0, []
+        current = 0
+        parts: list[Rows] = []
         for rows in self.batches():
             numbers = rows.time // window
             starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]

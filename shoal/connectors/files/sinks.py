@@ -73,7 +73,7 @@ class FileSink(Sink):
         if opened := self._opened:
             self._opened = None
             failure = None if complete else ShoalError("the run did not complete")
-            opened.__exit__(failure and type(failure), failure, None)
+            opened.__exit__(type(failure) if failure else None, failure, None)
 
     def _labels(self, snapshot: Snapshot) -> list[Partition]:
         parts = label_parts(snapshot, retract=self._has_rows)

@@ -56,7 +56,7 @@ def _jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[tuple[Jo
         return
     blocks = file.blocks()
     first = next(blocks, Block(b"", 1))
-    if re.match(rb'(\s*#[^\n]*\n)*\s*(\[\s*)?\{\s*"', first.data):
+    if re.match(rb'(\s*+(#|//|```)[^\n]*\n)*+\s*(\[\s*)?\{\s*"', first.data):
         from shoal.connectors.files.jsonlines import json_jobs
 
         jobs = json_jobs(first, blocks, file.name, naming, convert)

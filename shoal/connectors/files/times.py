@@ -11,6 +11,7 @@ from shoal.errors import ShoalError
 from shoal.stream.durations import SECOND, TIME_LIMIT
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+UNITS = (*PER_SECOND, "spreadsheet")
 DATE_ORDERS = ("dmy", "mdy")
 # Numbers are Unix times in the unit that puts them in the years 1973 to 2128.
 _EPOCH = (10**8, 5 * 10**9)
@@ -18,19 +19,23 @@ _EPOCH = (10**8, 5 * 10**9)
 _STRAY = 20
 # Whole numbers are dates like 20240131 or 20240131093000 if they are real ones in these years.
 _COMPACT_YEARS = (1900, 2100)
+# Spreadsheets count days. This is their 1 January 1970, and these their years 2000 to 2050.
+_SERIAL_EPOCH = 25_569
+_SERIAL_YEARS = (36_526, 54_789)
+_DAY = 86_400
 
 
 class TimeReader:
     """Reads the times of one file. The first chunk settles what its numbers and dates mean."""
 
     def __init__(self, unit: str | None = None, date_order: str | None = None) -> None:
-        if unit not in (None, *PER_SECOND):
-            raise ShoalError(f"time_unit must be one of {', '.join(PER_SECOND)}, not {unit!r}")
+        if unit not in (None, *UNITS):
+            raise ShoalError(f"time_unit must be one of {', '.join(UNITS)}, not {unit!r}")
         if date_order not in (None, *DATE_ORDERS):
             raise ShoalError(f"date_order must be 'dmy' or 'mdy', not {date_order!r}")
         self._dates = DateReader(date_order)
         self._unit = unit
-        """A key of `PER_SECOND`, or "date"."""
+        """One of `UNITS`, or "date"."""
         self._bounds = (-TIME_LIMIT / SECOND, TIME_LIMIT / SECOND)
 
     def read(self, column: Any) -> np.ndarray:
@@ -45,6 +50,10 @@ class TimeReader:
         if self._unit != "date":
             times = _numbers(cells)
             self._unit = self._unit or self._find_unit(times, cells)
+            if self._unit == "spreadsheet":  # their ten or so decimals are good to a millisecond
+                return self._read_numbers(
+                    np.rint((times - _SERIAL_EPOCH) * _DAY * 1e3), cells, 1000
+                )
             if self._unit != "date":
                 return self._read_numbers(times, cells, PER_SECOND[self._unit])
         return self._read_dates(cells.cast(pa.string()))
@@ -58,6 +67,12 @@ class TimeReader:
             dated = _COMPACT_YEARS[0] * scale <= low and high < _COMPACT_YEARS[1] * scale
             if dated and np.isfinite(self._dates.read(cells.cast(pa.string()))).all():
                 return "date"
+        if _SERIAL_YEARS[0] <= low and high < _SERIAL_YEARS[1] and np.any(known % 1):
+            advice = (
+                "may be seconds or a spreadsheet's date. "
+                "Add --time-unit s or --time-unit spreadsheet"
+            )
+            refuse_unless(~(times % 1 > 0), cells, "time", advice)
         middle = np.median(known[:: len(known) // 1000 + 1])
         for unit, per_second in PER_SECOND.items():
             if _EPOCH[0] <= middle / per_second < _EPOCH[1]:
