@@ -123,7 +123,8 @@ def _add(timeline: Timeline, records: list[Record]) -> None:
 def _from_labels(path: str, progress: Progress) -> Timeline:
     table = read_labels(path).sort_by("time")
     try:
-        labels = table["community"].cast(pa.int64()).to_numpy()
+        written = pc.replace_substring_regex(table["community"], r"\.0+$", "")
+        labels = written.cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid as error:
         raise ShoalError(f"{path}: a community must be a whole number ({error})") from None
     encoded = pc.dictionary_encode(table["node"]).combine_chunks()
