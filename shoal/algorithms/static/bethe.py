@@ -14,8 +14,8 @@ from shoal.algorithms.graph import Graph, components, renumber
 from shoal.algorithms.static.eigen import leading, scaled
 from shoal.errors import ShoalError
 
-# The embedding is n × k and its dense steps cost n k², which past this k suits no graph.
-MOST_COMMUNITIES = 1000
+# An embedding is n × k, at some 30 bytes a cell while it is solved, and its dense steps cost n k².
+MOST_COMMUNITIES, MOST_CELLS = 1000, 300_000_000
 # The first batch of eigenvalues asked for; it fills the solver's narrowest block.
 FIRST_BATCH = 5
 # A component needs this many nodes to hold two communities.
@@ -37,15 +37,16 @@ def count_communities(graph: Graph, seed: int = 0) -> int:
         count = int((values > 1).sum())
         if count < batch:
             return max(count, 1)
-        check_count(count)
-        batch = min(2 * batch + 3, MOST_COMMUNITIES + 1)
+        check_count(count, graph.n)
+        batch = min(2 * batch + 3, MOST_COMMUNITIES + 1, MOST_CELLS // graph.n + 1)
 
 
-def check_count(k: int) -> None:
-    """Refuse more communities than an embedding can hold."""
-    if k > MOST_COMMUNITIES:
+def check_count(k: int, n: int = 1) -> None:
+    """Refuse more communities than dense tables, or an embedding of n nodes, can hold."""
+    most = min(MOST_COMMUNITIES, MOST_CELLS // n)
+    if k > most:
         raise ShoalError(
-            f"this method finds at most {MOST_COMMUNITIES:,} communities: use leiden for more"
+            f"this method finds at most {most:,} communities in this graph: use leiden for more"
         )
 
 
@@ -54,7 +55,7 @@ def with_estimated_count(
 ) -> np.ndarray:
     """Call `solve` with the given k or, if none, on each component with its estimated k."""
     if k is not None:
-        check_count(k)
+        check_count(k, graph.n)
         return solve(graph, k) if k > 1 else np.zeros(graph.n, np.int32)
     pieces = components(graph)
     order, sizes = np.argsort(pieces, kind="stable"), np.bincount(pieces)

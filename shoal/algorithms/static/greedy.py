@@ -119,7 +119,7 @@ def _merge(
             other = uint32(ends[entry])
             gain = links[entry] - price * volumes[own] * volumes[other]
             if gain > most and changed[other] < changed[own]:
-                best, most = other, gain
+                best, most = ends[entry], gain
         if best < 0 or (k == 0 and most <= 0):
             continue
         if len(heap) and most < -heap[0][0]:

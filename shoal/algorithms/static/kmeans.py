@@ -13,6 +13,9 @@ from shoal.algorithms.static.draws import below, seeded, uniform
 SAMPLE_PER_CLUSTER, LEAST_SAMPLE = 100, 4000
 # Lloyd's steps end when one lowers the sum of squares by less than this share, or at MOST_STEPS.
 LEAST_PROGRESS, MOST_STEPS = 1e-4, 100
+# Restarts stop short once points × clusters × coordinates add up to this: with hundreds of
+# clusters, starts differ little in cost.
+RESTART_WORK = 10**9
 # Points are handled in tiles that stay in the fastest cache, a coordinate of all at a time.
 TILE = 256
 
@@ -27,6 +30,7 @@ def kmeans(points: np.ndarray, k: int, seed: int = 0, restarts: int = 10) -> np.
     if size < n:
         sample = _tiled(points[np.random.default_rng(seed).choice(n, size, replace=False)])
     state, labels = seeded(seed), np.empty(n, np.int32)
+    restarts = min(restarts, 1 + RESTART_WORK // (size * k * points.shape[1]))
     starts = np.empty((restarts, k, points.shape[1]), float32)
     costs = []
     for centres in starts:

@@ -107,8 +107,9 @@ def _sweep(
     gained = 0.0
     while total > 0:
         before = gained
-        for run in runs:
-            for node in range(run * length, min(n, (run + 1) * length)):
+        for place in range(len(runs)):
+            first = runs[place] * length
+            for node in range(first, min(n, first + length)):
                 own = labels[node]
                 if slack[node] > 0 or rule == (REFINE if sizes[own] > 1 else KEEP_COUNT):
                     continue
@@ -120,15 +121,15 @@ def _sweep(
                 if rule == FREE and most < 0 and sizes[own] > 1:
                     best, most = unused[spare - 1], 0.0
                 second = 0.0
-                for place in range(uint64(count)):
-                    label = uint32(met[place])
-                    gain = tally[label] - price * volumes[label]
-                    tally[label] = 0
+                for seen in range(uint64(count)):
+                    joined = uint32(met[seen])
+                    gain = tally[joined] - price * volumes[joined]
+                    tally[joined] = 0
                     if rule == REFINE:  # a part is named after its founder, who never leaves it
-                        gain = gain if bounds[label] == bounds[node] else -math.inf
-                    gain = gain if label != own else -math.inf
+                        gain = gain if bounds[joined] == bounds[node] else -math.inf
+                    gain = gain if joined != own else -math.inf
                     second = max(second, min(gain, most))
-                    best = np.int32(label) if gain > most else best
+                    best = np.int32(joined) if gain > most else best
                     most = max(gain, most)
                 slack[node] = max(min(most - second, MOST_SLACK * degree), LEAST_GAIN * degree)
                 if best == own:

@@ -48,7 +48,7 @@ def spectral(
         raise ShoalError(f"one eigenvector splits a graph in two, so k cannot be {k}")
     if eigenvector > graph.n:
         raise ShoalError(f"there is no eigenvector {eigenvector}: {graph.n} nodes have edges")
-    check_count(eigenvector)
+    check_count(eigenvector, graph.n)
     chosen = vectors(graph, eigenvector)[:, -1]
     # On several components an eigenvector may keep one sign, and differ only in its levels.
     sides = chosen > (0 if chosen.min() < -1e-3 * chosen.max() < 0 else chosen.mean())
