@@ -20,6 +20,7 @@ from shoal.state.checkpoint import DamagedCheckpoint, Tree
 
 log = logging.getLogger(__name__)
 
+_PARTITION = "partition-"
 _NAME = re.compile(r"(owner|checkpoint|journal)-(\d{10})-(\d{10})(\.\w+\.partial)?")
 
 
@@ -44,15 +45,16 @@ class Tally:
 class Store:
     """Keeps the last two checkpoints of one stream.
 
-    `identity` holds the settings that must not change under a checkpoint. With `exclusive`, a
-    local folder that a living process holds is refused, and not taken over.
+    `identity` holds the settings that must not change under a checkpoint. A local folder that a
+    living process holds is refused. The subfolder of a `partition` is taken over instead, since
+    its consumer group has chosen the new owner.
     """
 
     def __init__(
         self,
         url: str,
         identity: dict[str, Any],
-        exclusive: bool = True,
+        partition: int | None = None,
         options: dict[str, Any] | None = None,
         tally: Tally | None = None,
     ) -> None:
@@ -69,7 +71,10 @@ class Store:
         """When the last checkpoint was last known to hold everything."""
         self._local = "file" in self._files.protocol
         self._identity = identity
-        self._exclusive = exclusive
+        self._partition = partition
+        self._top = self._root
+        if partition is not None:
+            self._root += f"/{_PARTITION}{partition}"
         self._resources = ExitStack()
         self._owner = self._count = 0
         self._good: str | None = None
@@ -81,7 +86,8 @@ class Store:
     def __enter__(self) -> "Store":
         with ExitStack() as stack, self._writing():
             self._files.makedirs(self._root, exist_ok=True)
-            if self._local and self._exclusive:
+            self._check_layout()
+            if self._local and self._partition is None:
                 lock = stack.enter_context(Path(self._root, "lock").open("a"))
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -147,6 +153,12 @@ class Store:
             self._remove_before("journal", self._journal)
             self._journal = None
 
+    def _check_layout(self) -> None:
+        by_key = self._partition is not None
+        other = "checkpoint-" if by_key else _PARTITION
+        if any(name.startswith(other) for name in self._names_in(self._top)):
+            raise self._changed("source.by_key", not by_key, by_key)
+
     def _claim(self) -> None:
         self._owner = self._last_owner()
         while True:
@@ -163,9 +175,15 @@ class Store:
         return f"{kind}-{self._owner:010}-{count:010}"
 
     def _list(self, kind: str = "") -> list[str]:
-        paths = self._files.ls(self._root, detail=False) if self._files.exists(self._root) else []
-        names = (path.rpartition("/")[2] for path in paths)
+        names = self._names_in(self._root)
         return sorted(name for name in names if _NAME.fullmatch(name) and name.startswith(kind))
+
+    def _names_in(self, folder: str) -> list[str]:
+        try:
+            paths = self._files.ls(folder, detail=False)
+        except FileNotFoundError:  # An object store has no empty folders.
+            return []
+        return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
     def _read(self, name: str) -> Tree:
         try:
@@ -199,10 +217,13 @@ class Store:
         for setting in sorted(saved.keys() | self._identity.keys()):
             then, now = saved.get(setting), self._identity.get(setting)
             if then != now:
-                raise ShoalError(
-                    f"the checkpoint in {self} was made with {setting} = {then}, not {now}: "
-                    "change it back, or choose another checkpoint.path to start afresh"
-                )
+                raise self._changed(setting, then, now)
+
+    def _changed(self, setting: str, then: Any, now: Any) -> ShoalError:
+        return ShoalError(
+            f"the checkpoint in {self} was made with {setting} = {then}, not {now}: "
+            "change it back, or choose another checkpoint.path to start afresh"
+        )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -44,6 +44,7 @@ class Ledger:
         self._checkpoint_every = checkpoint_every
         self._uncommitted = self._unsaved = False
         self._saved_position = None
+        self._committing_since: float | None = None
         self._commit_at = self._checkpoint_at = 0.0
 
     def open(self, stack: ExitStack, window: int, shared: bool) -> None:
@@ -103,8 +104,9 @@ class Ledger:
     def commit(self) -> None:
         started = monotonic()
         if self._transactional and self._uncommitted:
+            self._committing_since = started
             self._transactional.commit(self.journal.to_mark(self.store))
-            self._uncommitted = False
+            self._uncommitted, self._committing_since = False, None
             if self.store:
                 self.store.drop_old_journals()
         for sink in self._plain:
@@ -112,6 +114,11 @@ class Ledger:
         now = monotonic()
         gap = min(max(COMMIT_SPACING * (now - started), SHORTEST_COMMIT_GAP), LONGEST_COMMIT_GAP)
         self._commit_at = now + gap
+
+    def committing_for(self) -> float:
+        """The seconds that the commit under way has taken so far. Any thread may ask."""
+        since = self._committing_since
+        return 0.0 if since is None else monotonic() - since
 
     def checkpoint(self) -> None:
         """Commit, then save. If the store fails the stream goes on, with more to replay."""

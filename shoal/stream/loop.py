@@ -15,7 +15,7 @@ from shoal.state.store import Store
 from shoal.stream.durations import SECOND, to_seconds
 from shoal.stream.graphs import Graph
 from shoal.stream.ledger import Ledger
-from shoal.stream.protocols import Batch, Interrupted, Rejected, Sink, Snapshot, Source
+from shoal.stream.protocols import Batch, Interrupted, Progress, Rejected, Sink, Snapshot, Source
 from shoal.stream.windows import NO_WINDOW, Skip, Windows
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Loop:
         self._idle = (rules.idle or min(rules.window, LONGEST_DEFAULT_IDLE)) / SECOND
         self._unfinished: dict[str | None, Graph] = {}
         self._listening_since = monotonic()
-        self._progress: Any = None
+        self._progress: Progress | None = None
         self._ended = False
 
     def __enter__(self) -> "Loop":
@@ -165,7 +165,7 @@ class Loop:
         graphs = self._unfinished
         for key, graph in graphs.items():
             self._admit_lanes(key, graph)
-            for skip in graph.overdue(progress.read_until, self._listening_since, self._idle):
+            for skip in graph.overdue(progress, self._listening_since, self._idle):
                 self._skip(key, graph, skip)
         self._unfinished = {
             key: graph for key, graph in graphs.items() if graph.windows.waiting_edges

@@ -6,13 +6,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shoal.stream.protocols import Snapshot
+from shoal.state.partition import Partition
+from shoal.stream.protocols import Rejected, Snapshot
 
 # Brokers refuse a little over a million bytes by default; this leaves room for key and headers.
 RECORD_BYTES = 900_000
 
 # Confidence is an estimate: more digits would be bytes without meaning.
 CONFIDENCE_DIGITS = 4
+
+# A dead letter shows this much of its record. Its offset leads to the rest.
+EXCERPT_BYTES = 1_024
 
 encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
@@ -27,9 +31,9 @@ def records(snapshot: Snapshot, limit: int = RECORD_BYTES) -> Iterator[bytes]:
     if snapshot.key is not None:
         head["key"] = snapshot.key
     if len(labels):
-        yield from _fitted({"type": "labels", **head}, label_columns(labels), limit)
+        yield from fitted({"type": "labels", **head}, label_columns(labels), limit)
     if len(update.forgotten):
-        yield from _fitted({"type": "forgotten", **head}, {"nodes": text(update.forgotten)}, limit)
+        yield from fitted({"type": "forgotten", **head}, {"nodes": text(update.forgotten)}, limit)
     closing = {
         "type": "snapshot",
         **head,
@@ -41,12 +45,38 @@ def records(snapshot: Snapshot, limit: int = RECORD_BYTES) -> Iterator[bytes]:
     }
     record = encode(closing)
     if len(record) > limit:
-        yield from _fitted({"type": "events", **head}, {"events": list(update.events)}, limit)
+        yield from fitted({"type": "events", **head}, {"events": list(update.events)}, limit)
         record = encode({**closing, "events": []})
     yield record
 
 
-def label_columns(labels: Any) -> dict[str, list[Any]]:
+def node_records(snapshot: Snapshot) -> Iterator[tuple[bytes, bytes | None]]:
+    """A key and a value for each node that changed, and a tombstone for each one forgotten."""
+    graph = snapshot.key
+    head = {"time": snapshot.time} | ({} if graph is None else {"key": graph})
+
+    def key(node: str) -> bytes:
+        return node.encode() if graph is None else encode([graph, node])
+
+    columns = label_columns(snapshot.update.changed).values()
+    for node, community, confidence in zip(*columns, strict=True):
+        fields = {"node": node, "community": community, "confidence": confidence}
+        yield key(node), encode(head | fields)
+    for node in text(snapshot.update.forgotten):
+        yield key(node), None
+
+
+def dead_letter(record: Rejected) -> bytes:
+    """Where a bad record is, why it is bad, and how it starts."""
+    excerpts = {
+        name: None if data is None else data[:EXCERPT_BYTES].decode(errors="backslashreplace")
+        for name, data in (("key", record.key), ("value", record.value))
+    }
+    place = {"partition": record.lane, "offset": record.offset}
+    return encode({**place, "reason": record.reason[:EXCERPT_BYTES], **excerpts})
+
+
+def label_columns(labels: Partition) -> dict[str, list[Any]]:
     """A partition's columns as JSON values."""
     return {
         "nodes": text(labels.nodes),
@@ -59,7 +89,8 @@ def text(ids: np.ndarray) -> list[str]:
     return list(map(str, ids.tolist()))
 
 
-def _fitted(head: dict[str, Any], lists: dict[str, list[Any]], limit: int) -> Iterator[bytes]:
+def fitted(head: dict[str, Any], lists: dict[str, list[Any]], limit: int) -> Iterator[bytes]:
+    """Records that each have the head and a stretch of the aligned lists, within `limit` bytes."""
     record = encode(head | lists)
     count = len(next(iter(lists.values())))
     if len(record) <= limit or count == 1:
@@ -68,4 +99,4 @@ def _fitted(head: dict[str, Any], lists: dict[str, list[Any]], limit: int) -> It
     step = max(count // (len(record) // limit + 2), 1)
     for start in range(0, count, step):
         part = {name: values[start : start + step] for name, values in lists.items()}
-        yield from _fitted(head, part, limit)
+        yield from fitted(head, part, limit)

@@ -64,6 +64,7 @@ class Metrics(Sink):
         self.registry = registry = CollectorRegistry()
         self.counts: dict[str, float] = dict.fromkeys(_COUNTERS, 0)
         self.checkpoints = Tally()
+        self.written_at = monotonic()
         self.gauges = {
             name: Gauge(f"shoal_{name}", text, registry=registry) for name, text in _GAUGES.items()
         }
@@ -107,7 +108,7 @@ class Metrics(Sink):
         self._update_seconds.observe(snapshot.seconds)
         for event in update.events:
             self._events.labels(event.kind).inc()
-        self._last = snapshot
+        self._last, self.written_at = snapshot, monotonic()
 
     def reject(self, record: Rejected) -> None:
         self.counts["bad_records"] += 1

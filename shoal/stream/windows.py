@@ -13,8 +13,8 @@ import numpy as np
 
 from shoal.algorithms.jit import kernel
 from shoal.state.checkpoint import Tree
+from shoal.state.columns import join_ids
 from shoal.state.edges import Edges
-from shoal.stream import columns
 from shoal.stream.durations import SECOND, TIME_LIMIT
 from shoal.stream.protocols import Batch
 
@@ -43,14 +43,14 @@ class Pile:
     late: int = 0
 
     def edges(self) -> Edges:
-        return Edges(columns.join(self.sources), columns.join(self.targets))
+        return Edges(join_ids(self.sources), join_ids(self.targets))
 
     def state(self) -> Tree:
-        return {"ids": [columns.pack(ids) for ids in self.edges()[:2]], "late": self.late}
+        return {"ids": [_pack(ids) for ids in self.edges()[:2]], "late": self.late}
 
     @classmethod
     def from_state(cls, tree: Tree) -> "Pile":
-        source, target = map(columns.unpack, tree["ids"])
+        source, target = map(_unpack, tree["ids"])
         return cls([source], [target], tree["late"])
 
 
@@ -213,6 +213,24 @@ class Windows:
             known.sources += pile.sources
             known.targets += pile.targets
             known.late += pile.late
+
+
+def _pack(ids: Any) -> Any:
+    """A column of ids as part of a checkpoint's tree."""
+    if isinstance(ids, np.ndarray):
+        return ids
+    _, offsets, text = ids.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset)
+    return {"offsets": ends - ends[0], "text": np.frombuffer(text, np.uint8)[ends[0] : ends[-1]]}
+
+
+def _unpack(packed: Any) -> Any:
+    if isinstance(packed, np.ndarray):
+        return packed
+    import pyarrow as pa
+
+    offsets, text = packed["offsets"], packed["text"]
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""`shoal publish`: a log of interactions into a topic."""
+
+from typing import Any
+
+import click
+
+from shoal.cli.options import quiet_option, reading_options
+from shoal.cli.progress import counted, progress_bar, say
+from shoal.errors import ShoalError
+
+
+@click.command(
+    "publish",
+    epilog="""\b
+Examples:
+  shoal publish contacts.csv --topic edges
+  shoal publish log.txt.gz --columns time,source,target --topic edges --format arrow
+  shoal publish paris.csv --topic edges --key paris --config config.yaml""",
+)
+@click.argument("file")
+@click.option("--topic", metavar="NAME", help="The topic, which is created if need be.")
+@click.option("--bootstrap-servers", metavar="HOST:PORT", help="By default 127.0.0.1:9092.")
+@click.option(
+    "--config",
+    type=click.Path(dir_okay=False),
+    help="A daemon's configuration, whose source gives the topic, servers, TLS and SASL.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(["json", "arrow"]),
+    default="json",
+    show_default=True,
+    help="A JSON batch for each time, or Arrow batches, which are far faster.",
+)
+@click.option("--key", metavar="KEY", help="The graph that the edges belong to, for by_key.")
+@reading_options
+@quiet_option
+def command(
+    file: str,
+    topic: str | None,
+    bootstrap_servers: str | None,
+    config: str | None,
+    format: str,
+    key: str | None,
+    quiet: bool,
+    **reading: Any,
+) -> None:
+    """Send the edges of FILE to Kafka, in order of time."""
+    from shoal.cli.logs import load_log
+    from shoal.connectors.files.log import Reading
+    from shoal.connectors.kafka import publishing
+    from shoal.connectors.kafka.cluster import Cluster
+    from shoal.connectors.kafka.settings import Fields
+    from shoal.daemon.config import load
+    from shoal.daemon.schema import KafkaInput
+
+    if not topic and not config:
+        raise click.UsageError("Give --topic, or --config.")
+    source = load(config).source if config else KafkaInput(topic or "")
+    if not isinstance(source, KafkaInput) or source.fields != Fields():
+        raise ShoalError(f"{config} must have a Kafka source with the default source.fields")
+    if source.by_key and not key:
+        raise ShoalError(f"{config} sets source.by_key: name the graph with --key")
+    topic = topic or source.topic
+    cluster = Cluster(bootstrap_servers or source.bootstrap_servers, source.client)
+    cluster.find(topic)  # A broker that is down is reported before a long read.
+    encoding = publishing.arrow_messages if format == "arrow" else publishing.json_messages
+    with load_log(file, Reading(**reading), quiet) as log, progress_bar("Sending", quiet) as bar:
+        count = publishing.publish(
+            cluster, topic, log.batches(), encoding, key, lambda rows: bar(rows / len(log))
+        )
+        edges = counted(len(log), "edge")
+    say(f"Sent {edges} to {topic}, in {counted(count, 'message')}.", quiet)

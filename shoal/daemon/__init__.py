@@ -1,0 +1,1 @@
+"""The daemon: its configuration, the parts that this names, and keeping them running."""
