@@ -14,7 +14,7 @@ def node(history: History, name: str) -> dict[str, Any] | None:
     if not len(moves) or moves["community"][-1] == GONE:
         return None
     steps = [
-        {"time": time, "community": community, "confidence": _rounded(confidence)}
+        {"time": _plain(time), "community": community, "confidence": _rounded(confidence)}
         for time, _, community, confidence in moves.tolist()
     ]
     return {
@@ -46,6 +46,11 @@ def communities(history: History, page: slice) -> dict[str, Any]:
         "count": len(labels),
         "communities": [{"community": int(labels[i]), "size": int(sizes[i])} for i in order],
     }
+
+
+def _plain(time: float) -> float:
+    """A time as the sinks write it: an integer when it is whole."""
+    return int(time) if time.is_integer() else time
 
 
 def _rounded(confidence: float) -> float | None:

@@ -182,3 +182,9 @@ def test_a_large_graph_is_sampled_but_every_node_can_be_found(daemon, visit, mon
     assert "one node in 8" in page.text_content("#alluvial-note") and tiles(page)["nodes"] == 4000
     page.fill("#search", unsampled)
     page.wait_for_selector(f"#node:has-text('{unsampled} joined #3')")
+
+
+def test_throughput_is_steady_between_windows_and_falls_to_zero_after_them():
+    rises = [(0, 0), (20, 600), (40, 1200)]
+    assert [pulse.rate(rises, now) for now in (40, 59, 81)] == [30, 30, 0]
+    assert pulse.rate(rises[:1], 0) == 0

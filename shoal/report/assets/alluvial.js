@@ -82,7 +82,7 @@ function drawAlluvial(run, columns, shown, view) {
   const dimmed = (lane) => view.community !== null && shown[lane] !== view.community;
 
   // The more lanes, the more ribbons cross, and the fainter the small ones must be.
-  const minor = view.community === null ? Math.min(OPACITY.major, 3 / order.length) : OPACITY.stay;
+  const minor = view.community === null ? Math.min(OPACITY.major, 6 / order.length) : OPACITY.stay;
 
   const fills = new Map();
   const tips = { x: [], y: [], text: [] };

@@ -2,6 +2,7 @@
 
 const AXIS = { gridcolor: "#edf0f3", zeroline: false, fixedrange: true, automargin: true };
 const PAUSE_FACTOR = 5; // times the usual gap between samples
+const MOST_ROW_LABELS = 12;
 const [INSIDE, BETWEEN] = PALETTE;
 
 function plot(id, traces, layout) {
@@ -116,6 +117,6 @@ function drawStays(run, history, colours) {
   });
   plot("node-chart", [path, ...bars], {
     xaxis: { type: clock.type, range: padded(span, margin).map(clock.toAxis), nticks: 7 },
-    yaxis: { type: "category", range: [bars.length - 0.5, -0.5] },
+    yaxis: { type: "category", range: [bars.length - 0.5, -0.5], dtick: Math.ceil(bars.length / MOST_ROW_LABELS) },
   });
 }

@@ -18,6 +18,9 @@ class Run {
     Object.assign(this, payload);
     this.clock = new Clock(payload.dated);
     this.weight = 1 / payload.share;
+    const moments = [this.span[0], ...this.times, this.span[1]];
+    // The least time between two snapshots, as far as the log tells.
+    this.pace = moments.reduce((least, time, i) => Math.min(least, time - moments[i - 1] || least), Infinity);
     // Node i's moves are those from starts[i] up to starts[i + 1], in time order.
     this.starts = new Int32Array(this.counts.length + 1);
     this.counts.forEach((count, node) => (this.starts[node + 1] = this.starts[node] + count));
@@ -30,8 +33,7 @@ class Run {
       time >= until ? time : Math.min(origin + round((time - origin) / step) * step, until);
     [start, end] = [exact(start, Math.floor), exact(end, Math.ceil)];
     // Columns closer together than the snapshots would only repeat each other.
-    const moments = this.times.filter((time) => time > start && time <= end).length;
-    const steps = Math.max(Math.min(count - 1, Math.max(moments, 4)), 1);
+    const steps = Math.max(Math.min(count - 1, Math.round((end - start) / this.pace)), 1);
     let stride = (end - start) / steps;
     if (start < until) stride = Math.ceil(stride / step) * step;
     const times = [start];
