@@ -30,7 +30,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic
-def prefetch(context: Any, array: Any, index: Any) -> Any:
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
     """In a kernel, start loading `array[index]` (a row, if the array has several dimensions)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -45,6 +45,9 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, index), generate
+
+
+prefetch: Any = _prefetch  # Callers do not pass the typing context.
 
 
 def thread_count() -> int:

@@ -19,11 +19,13 @@ PAIR = np.dtype(
         ("onsets", "f4"),  # Transitions 0 -> 1; an edge in the first snapshot counts as one.
         ("persistences", "f4"),  # Transitions 1 -> 1.
         ("last", "i4"),  # The table's clock when the pair last had an edge.
-        ("first", "i4"),  # 1 if it had an edge in the first snapshot.
+        ("first", "i2"),  # 1 if it had an edge in the first snapshot.
+        ("recent", "i2"),  # Onsets since the method last set this to 0, up to MOST_RECENT.
     ]
 )
 
 ONSET, KEPT, ENDED = 0, 1, 2
+MOST_RECENT = 2**15 - 1
 HIGH = 2**32 - 1
 """The mask that takes the higher slot from a key."""
 NO_EDGE = np.iinfo(np.int64).max
@@ -118,11 +120,13 @@ def count_edges(
     unit: float,
     clock: int,
     first: bool,
+    refractory: float,
 ) -> tuple[int, np.ndarray]:
     """Add a snapshot's onsets and persistences to the records, making those that are new.
 
     Fills in `pairs` for the onsets. Returns the new number of records and, for each transition,
-    how many of its kind the pair had before (0 for an ending). Costs O(1) per edge.
+    how many of its kind the pair had before (0 for an ending). An onset within `refractory` ticks of
+    the pair's last edge counts in proportion to the gap. Costs O(1) per edge.
     """
     mask = len(index) - 1
     repeats = np.zeros(len(keys), np.float32)
@@ -150,14 +154,16 @@ def count_edges(
         if not index[at]:
             record = records[size]
             record.low, record.high = keys[place] >> 32, keys[place] & HIGH
-            record.onsets, record.persistences, record.first = 0, 0, first
+            record.onsets, record.persistences, record.recent, record.first = 0, 0, 0, first
             _link(records, rows, size)
             size += 1
             index[at] = tag | size
         pairs[place] = (index[at] & mask) - 1
         record = records[pairs[place]]
         repeats[place] = record.onsets / unit
-        record.onsets += unit
+        gap = (clock - record.last) & 0x7FFFFFFF
+        record.onsets += unit * gap / refractory if gap < refractory and record.onsets else unit
+        record.recent = min(record.recent + 1, MOST_RECENT)
         record.last = clock
     return size, repeats
 

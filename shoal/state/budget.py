@@ -1,5 +1,7 @@
 """Keeping a tracker within its memory budget."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shoal.state.nodes import NO_SLOTS, Nodes
@@ -17,25 +19,31 @@ NODE_SHARE = 1 / 3
 REFILL = 2 / 3
 
 
-def bytes_used(nodes: Nodes, pairs: Pairs) -> int:
-    """What the budget is charged. It depends on counts alone, so a replay evicts alike."""
-    return nodes.count * NODE_BYTES + pairs.size * PAIR_BYTES
+class Budget(NamedTuple):
+    """Charges depend on counts alone, never on the machine, so that a replay evicts alike."""
 
+    nodes: Nodes
+    pairs: Pairs
+    memory: int
+    node_bytes: int
 
-def surplus_nodes(nodes: Nodes, memory: int, t: int) -> np.ndarray:
-    """The longest-silent slots, if there are too many nodes. Those seen at t stay."""
-    most = int(memory * NODE_SHARE) // NODE_BYTES
-    if nodes.count <= most:
-        return NO_SLOTS
-    silent = np.flatnonzero(nodes.last_seen[: nodes.extent] < t)
-    order = np.argsort(nodes.last_seen[silent], kind="stable")
-    return np.sort(silent[order[: nodes.count - int(most * REFILL)]]).astype(np.int32)
+    def used(self) -> int:
+        return self.nodes.count * self.node_bytes + self.pairs.size * PAIR_BYTES
 
+    def surplus_nodes(self, t: int) -> np.ndarray:
+        """The longest-silent slots, if there are too many nodes. Those seen at t stay."""
+        nodes, most = self.nodes, int(self.memory * NODE_SHARE) // self.node_bytes
+        if nodes.count <= most:
+            return NO_SLOTS
+        silent = np.flatnonzero(nodes.last_seen[: nodes.extent] < t)
+        order = np.argsort(nodes.last_seen[silent], kind="stable")
+        return np.sort(silent[order[: nodes.count - int(most * REFILL)]]).astype(np.int32)
 
-def pairs_to_keep(nodes: Nodes, pairs: Pairs, memory: int, wanted: int | None) -> int | None:
-    """How many pairs to compact the table to, or None if it can stay as it is."""
-    most = max(memory - nodes.count * NODE_BYTES, 0) // PAIR_BYTES
-    most = max(most if wanted is None else min(most, wanted), int(len(pairs.live) / REFILL))
-    if pairs.size > most:
-        return int(most * REFILL)
-    return pairs.count if pairs.blank > pairs.count + nodes.capacity else None
+    def pairs_to_keep(self, wanted: int | None) -> int | None:
+        """How many pairs to compact the table to, or None if it can stay as it is."""
+        pairs = self.pairs
+        most = max(self.memory - self.nodes.count * self.node_bytes, 0) // PAIR_BYTES
+        most = max(most if wanted is None else min(most, wanted), int(len(pairs.live) / REFILL))
+        if pairs.size > most:
+            return int(most * REFILL)
+        return pairs.count if pairs.blank > pairs.count + self.nodes.capacity else None

@@ -85,14 +85,16 @@ class Membership(Stored):
         if len(changes):
             self._note_births_and_deaths(changes)
 
-    def adopt(self, proposal: np.ndarray, newcomers: np.ndarray | None = None) -> Lineage:
+    def adopt(
+        self, proposal: np.ndarray, newcomers: np.ndarray | None = None, count: int = 0
+    ) -> Lineage:
         """Replace all labels by a proposal for the first len(proposal) slots, -1 where vacant.
 
-        The proposal's numbers become the numbers in use, and take over ids by overlap.
+        The proposal's numbers (at least `count`) become those in use, and take over ids by overlap.
         A community made mostly of `newcomers` (a mask) is a birth, wherever they had been put.
         """
         old = self.labels[: len(proposal)]
-        count = int(proposal.max(initial=-1)) + 1
+        count = max(count, int(proposal.max(initial=-1)) + 1)
         if newcomers is None:
             newcomers = np.zeros(len(proposal), bool)
         lineage = trace(old, proposal, newcomers, len(self.ids), count)

@@ -75,6 +75,8 @@ class Nodes(Stored):
                 for column, slots in zip(columns, (source, target), strict=True)
             ]
         )
+        if edges.integers and self._names is not None:
+            self._names[new] = edges.as_given(self._names[new].tolist())
         self.last_seen[new] = t
         self._oldest[new // BLOCK] = np.minimum(self._oldest[new // BLOCK], t)
         source[rows], target[rows] = map(self.find, columns)

@@ -50,6 +50,8 @@ class Pairs(Stored):
         """Their records."""
         self.clock = 0
         self.unit = 1.0
+        self.refractory = 0.0
+        """Set by a method that counts an onset in part if it comes sooner after the last edge."""
         self._index = np.zeros(0, np.uint32)
 
     @property
@@ -87,6 +89,7 @@ class Pairs(Stored):
             self.unit,
             self.clock,
             first,
+            self.refractory,
         )
         self.live_keys, self.live = now, pairs.take(places)
         return Transitions(keys, kinds, pairs, repeats, onsets, len(now))

@@ -20,6 +20,7 @@ def explain(context: Context, method: Method, slot: int, top: int) -> dict[str, 
         "node": nodes.ids(here).tolist()[0],
         "community": int(membership.community_ids(here)[0]),
         "confidence": float(membership.confidence[slot]),
+        **method.details(slot),
         "runners_up": [
             {"community": int(ids[number]), "probability": float(probability)}
             for number, probability in sorted(method.candidates(slot), key=lambda c: -c[1])

@@ -9,7 +9,7 @@ import numpy as np
 
 from shoal.algorithms.transitions import mark_seen
 from shoal.errors import ShoalError
-from shoal.state import budget
+from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, Budget
 from shoal.state.edges import Edges, as_edges
 from shoal.state.membership import Membership
 from shoal.state.nodes import NO_SLOTS, Nodes
@@ -49,7 +49,7 @@ class Tracker(Stored):
         init: str | Partition = "auto",
         forget_after: int | None = None,
         seed: int = 0,
-        memory: int = budget.DEFAULT_MEMORY,
+        memory: int = DEFAULT_MEMORY,
         **options: Any,
     ) -> None:
         if not isinstance(init, Partition) and init not in INITS:
@@ -62,7 +62,7 @@ class Tracker(Stored):
             if forget_after is None
             else _whole("forget_after", forget_after, 1),
             "seed": _whole("seed", seed, 0),
-            "memory": _whole("memory", memory, budget.LEAST_MEMORY),
+            "memory": _whole("memory", memory, LEAST_MEMORY),
             **json.loads(json.dumps(options, default=lambda value: np.asarray(value).tolist())),
         }
         self.t: int | None = None
@@ -133,7 +133,7 @@ class Tracker(Stored):
             "nodes": self.nodes.count,
             "pairs": self.pairs.count,
             "communities": int(np.count_nonzero(self.membership.sizes)),
-            "memory_bytes": budget.bytes_used(self.nodes, self.pairs),
+            "memory_bytes": self._budget().used(),
             "evicted_pairs": self.evicted_pairs,
             "evicted_nodes": self.evicted_nodes,
         }
@@ -196,12 +196,16 @@ class Tracker(Stored):
         span = self.settings["forget_after"]
         return [] if span is None else self._drop(self.nodes.silent_since(t - span))
 
+    def _budget(self) -> Budget:
+        node_bytes = NODE_BYTES + self.method.node_bytes()
+        return Budget(self.nodes, self.pairs, self.settings["memory"], node_bytes)
+
     def _fit_budget(self, t: int) -> list[np.ndarray]:
-        memory = self.settings["memory"]
-        surplus = budget.surplus_nodes(self.nodes, memory, t)
+        budget = self._budget()
+        surplus = budget.surplus_nodes(t)
         self.evicted_nodes += len(surplus)
         forgotten = self._drop(surplus)
-        most = budget.pairs_to_keep(self.nodes, self.pairs, memory, self.method.pairs_wanted())
+        most = budget.pairs_to_keep(self.method.pairs_wanted())
         if most is not None:
             self.evicted_pairs += self.pairs.compact(most)
             self.method.compacted()

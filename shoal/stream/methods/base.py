@@ -75,6 +75,14 @@ class Method(Stored, ABC):
         records = self._pairs.records[pairs]
         return (records["onsets"] + records["persistences"]) / self._pairs.unit
 
+    def node_bytes(self) -> int:
+        """What the method holds for a node, beyond the allowance in `budget.NODE_BYTES`."""
+        return 0
+
+    def details(self, slot: int) -> dict[str, Any]:
+        """What else `explain` should say of a node."""
+        return {}
+
     def candidates(self, slot: int) -> list[tuple[int, float]]:
         """Community numbers with the probability that the node is in each, if the method knows."""
         return []

@@ -1,0 +1,89 @@
+"""Cutting every community in two at once, to see whether it should be."""
+
+import math
+
+import numpy as np
+from numpy import uint32, uint64
+
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.jit import kernel
+
+# Power iterations, then sweeps of moves. A split worth its description shows within these.
+ITERATIONS, SWEEPS = 16, 3
+
+
+def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.ndarray | None:
+    """Labels with a new number for half of each community (of the mask `tried`) whose best
+    bisection saves more than `margin` nats; None if there is none."""
+    evidence, count = blocks.evidence, len(blocks.parts.sizes)
+    inner = evidence.only(_within(evidence.keys, blocks.labels, tried))
+    if not inner.n:
+        return None
+    homes = blocks.labels[inner.slots]
+    start = np.random.default_rng(seed).random(inner.n) - 0.5
+    sides = np.zeros(evidence.n, np.int32)
+    sides[inner.slots] = _sides(*inner.graph(), inner.degrees, homes, count, start)
+    halves = Blocks(evidence, blocks.labels + np.int32(count) * sides, 2 * count)
+    a, b = halves.parts.take(slice(count)), halves.parts.take(slice(count, None))
+    cut = np.maximum(blocks.parts.inside - a.inside - b.inside, 0)
+    saved = blocks.saved_apart(a, b, cut, joined=True)
+    chosen = (saved > margin) & (np.minimum(a.sizes, b.sizes) > 1)
+    if not chosen.any():
+        return None
+    numbers = (count - 1 + np.cumsum(chosen)).astype(np.int32)
+    return np.where(chosen[blocks.labels] & (sides == 1), numbers[blocks.labels], blocks.labels)
+
+
+@kernel
+def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    inside = np.empty(len(keys), np.bool_)
+    for pair in range(len(keys)):
+        label = labels[uint32(keys[pair] >> 32)]
+        inside[pair] = (label == labels[uint32(keys[pair])]) & tried[uint32(label)]
+    return inside
+
+
+@kernel
+def _sides(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    homes: np.ndarray,
+    count: int,
+    values: np.ndarray,
+) -> np.ndarray:
+    """Signs of each community's leading modularity eigenvector, regularised by half the mean
+    degree, then improved by moves. Updates are in place, which converges twice as fast."""
+    volumes, sums, squares = np.zeros(count), np.zeros(count), np.zeros(count)
+    slack = 0.0
+    for node in range(len(homes)):
+        volumes[homes[node]] += degrees[node]
+        slack += degrees[node] / len(homes) / 2
+    for iteration in range(ITERATIONS + SWEEPS):
+        for home in range(count):
+            squares[home] = sums[home] = 0
+        for node in range(len(homes)):
+            squares[homes[node]] += values[node] ** 2
+        for node in range(len(homes)):
+            values[node] /= math.sqrt(squares[homes[node]]) + 1e-300
+            if iteration >= ITERATIONS:
+                values[node] = 1 if values[node] > 0 else -1
+            sums[homes[node]] += degrees[node] * values[node]
+        for node in range(len(homes)):
+            home, pull = homes[node], 0.0
+            for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
+                pull += weights[entry] * values[uint32(indices[entry])]
+            others = sums[home] - degrees[node] * values[node]
+            pull -= (
+                degrees[node] * (sums[home] if iteration < ITERATIONS else others) / volumes[home]
+            )
+            if iteration < ITERATIONS:
+                values[node] = pull / (degrees[node] + slack)
+            elif pull:
+                values[node] = 1 if pull > 0 else -1
+            sums[home] = others + degrees[node] * values[node]
+    sides = np.empty(len(homes), np.int32)
+    for node in range(len(homes)):
+        sides[node] = values[node] > 0
+    return sides

@@ -1,0 +1,69 @@
+"""A review: the births, merges and splits that the latest stretch of edges shows by itself.
+
+History would take as long to admit a change as it took to build, so these tests do not use it.
+"""
+
+import math
+
+import numpy as np
+
+from shoal.algorithms.auto.bisection import split
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.graph import components, from_edges
+from shoal.algorithms.static.modularity import louvain
+
+# Nats that a split or a birth must save on one epoch. Chance gives that once in e^margin tries.
+MARGIN = 6.0
+# Two communities merge when the density between them is surely (by this many standard errors)
+# more than this share of the density inside, and not much above it.
+SURELY, MERGED_SHARE, MOST_SHARE = 2.5, 0.55, 1.5
+# They stay apart if their edges' durations say so by this many nats a pair.
+DURATION_NATS = 0.05
+
+
+def born(blocks: Blocks, newcomers: np.ndarray) -> np.ndarray | None:
+    """Labels with new numbers for groups of newcomers that keep to themselves, if any do."""
+    evidence = blocks.evidence
+    if not newcomers.any():
+        return None
+    among = evidence.only(
+        newcomers[evidence.keys >> 32] & newcomers[evidence.keys.astype(np.int32)]
+    )
+    if not (among.degrees > evidence.degrees[among.slots] / 2).any():
+        return None
+    count = len(blocks.parts.sizes)
+    labels = blocks.labels.copy()
+    labels[among.slots] = count + louvain(among.graph(), rounds=1)
+    trial = Blocks(evidence, labels)
+    closed = (trial.parts.inside > trial.parts.volumes / 4) & (trial.worth() > MARGIN)
+    labels = np.where(closed[labels], labels, blocks.labels)
+    return labels if Blocks(evidence, labels).saving > blocks.saving + MARGIN else None
+
+
+def merged(blocks: Blocks, span_support: np.ndarray) -> np.ndarray | None:
+    """Labels under which communities that now mix freely share a number, if any do."""
+    links = blocks.links(span_support)
+    a, b = blocks.parts.take(links.first), blocks.parts.take(links.second)
+    inside = a.inside + b.inside + 1e-9
+    share = np.log(
+        links.weights * (a.exposure + b.exposure + 1e-9) / (inside * a.volumes * b.volumes)
+    )
+    error = np.sqrt(blocks.dispersion * (1 / links.weights + 1 / inside))
+    mixed = (share - SURELY * error > math.log(MERGED_SHARE)) & (share < math.log(MOST_SHARE))
+    mixed &= links.lasting > -DURATION_NATS * links.weights / blocks.typical
+    if not mixed.any():
+        return None
+    count = len(blocks.parts.sizes)
+    groups = components(from_edges(count, links.first[mixed], links.second[mixed]))
+    lowest = np.unique(groups, return_index=True)[1].astype(np.int32)
+    return lowest[groups][blocks.labels]
+
+
+def reviewed(
+    blocks: Blocks, newcomers: np.ndarray, span_support: np.ndarray, tried: np.ndarray, seed: int
+) -> np.ndarray | None:
+    """Labels after the first kind of change that shows, or None. Only the communities in the mask
+    `tried` are probed for a split. Numbers keep their meaning."""
+    if (labels := born(blocks, newcomers)) is None:
+        labels = merged(blocks, span_support)
+    return split(blocks, tried, MARGIN, seed) if labels is None else labels

@@ -1,0 +1,146 @@
+"""The pair counts as a weighted graph: the whole history, or only its latest stretch."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy import uint32
+
+from shoal.algorithms.auto.incidence import Incidence, by_node
+from shoal.algorithms.graph import Graph
+from shoal.algorithms.jit import inline, kernel
+
+SPANS = 6
+"""Pairs fall in classes by how long their edges last: 1, 2, 3-4, 5-8, 9-16 or more snapshots.
+Classes, not a Markov chain, because real durations are heavy-tailed and differ between pairs."""
+
+# A pair that has faded below this share of one onset is left out.
+FAINTEST = 0.02
+# The dispersion is measured as if this many more pairs were unexplained: a perfect fit to a
+# handful of pairs proves little.
+DOUBTED_PAIRS = 1.0
+
+
+class Evidence:
+    """Pairs with a tempered weight and a class of duration, on nodes renumbered from 0."""
+
+    def __init__(self, keys: np.ndarray, weights: np.ndarray, spans: np.ndarray, n: int) -> None:
+        """Take pairs keyed by slots below n. The keys are renumbered in place."""
+        self.slots, self.degrees, self.squares = _renumber(keys, weights, n)
+        self.keys, self.weights, self.spans = keys, weights, spans
+        self.n = len(self.slots)
+        self.total = float(self.degrees.sum() / 2)
+
+    def only(self, chosen: np.ndarray) -> "Evidence":
+        """The pairs in a mask. Its `slots` are then nodes of this evidence."""
+        return Evidence(self.keys[chosen], self.weights[chosen], self.spans[chosen], self.n)
+
+    @property
+    def typical(self) -> float:
+        """The weight of one independent observation, were the graph sparse."""
+        return self.squares / self.total
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The variance over the mean of the weights, about what the degrees alone predict.
+
+        It is `typical` in a sparse graph, and less in one so dense that most pairs are alike.
+        """
+        squares = (self.degrees**2).sum()
+        rate = self.total / (2 * self.total**2 - squares / 2)
+        misfit = self.squares - 2 * rate * _agreement(self.keys, self.weights, self.degrees)
+        misfit += rate**2 * (squares**2 - (self.degrees**4).sum()) / 2
+        doubt = DOUBTED_PAIRS * self.squares / len(self.keys)
+        return float(min((max(misfit, 0) + doubt) / self.total, self.typical))
+
+    @cached_property
+    def incidence(self) -> Incidence:
+        """Each node's pairs, tagged with their positions."""
+        positions = np.arange(len(self.keys), dtype=np.int32)
+        return by_node(self.keys, positions, np.zeros(self.n, np.int32))
+
+    def graph(self, weights: np.ndarray | None = None) -> Graph:
+        """The graph of the pairs' weights, or of other positive values."""
+        _, starts, entries = self.incidence
+        weights = self.weights if weights is None else weights.astype(np.float32)
+        return Graph(starts, np.ascontiguousarray(entries[:, 0]), weights.take(entries[:, 1]))
+
+
+@inline
+def tempered(onsets: float) -> float:
+    """What a pair's onsets weigh: bursts are not independent, and faded counts stay linear."""
+    return min(onsets, math.sqrt(onsets))
+
+
+@inline
+def span_of(onsets: float, persistences: float) -> int:
+    """The class of a pair's mean duration."""
+    span = 0
+    for bound in (0.5, 1.5, 3.5, 7.5, 15.5):
+        span += persistences > bound * onsets
+    return span
+
+
+@kernel
+def collect(
+    records: np.ndarray, unit: float, clock: int, recent: bool, present: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Keys, weights and spans of the pairs among `present` slots, in one pass over the records.
+
+    Pairs weigh their `recent` onsets or else all of them, and then at least one while in contact.
+    """
+    keys = np.empty(len(records) + 1, np.int64)
+    weights, spans = np.empty(len(keys), np.float32), np.empty(len(keys), np.uint8)
+    count = 0
+    for record in records:
+        onsets = record.recent if recent else max(record.onsets / unit, record.last == clock)
+        if onsets >= FAINTEST and min(record.low, record.high) >= 0:
+            keys[count] = np.int64(record.low) << 32 | record.high
+            weights[count] = tempered(np.float32(onsets))
+            spans[count] = span_of(record.onsets, record.persistences)
+            count += present[record.low] & present[record.high]
+    return keys[:count], weights[:count], spans[:count]
+
+
+@kernel
+def outdate(
+    records: np.ndarray, unit: float, clock: int, recent: bool, changed: np.ndarray, trace: float
+) -> None:
+    """Cut the history of pairs with an end in the mask `changed` to the share `trace`, but keep
+    their present edge and, if asked, their `recent` onsets."""
+    for record in records:
+        if changed[record.low] or changed[record.high]:
+            record.recent *= recent
+            onsets = max(max(record.recent, record.last == clock) * unit, record.onsets * trace)
+            if record.onsets > onsets:
+                record.persistences *= onsets / record.onsets
+                record.onsets = onsets
+
+
+@kernel
+def _renumber(
+    keys: np.ndarray, weights: np.ndarray, n: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Number the nodes that occur, in order; return them, their degrees, and Σ weight²."""
+    degrees, places, slots = np.zeros(n), np.empty(n, np.int32), np.empty(n, np.int32)
+    squares, count = 0.0, 0
+    for pair in range(len(keys)):
+        degrees[uint32(keys[pair] >> 32)] += weights[pair]
+        degrees[uint32(keys[pair])] += weights[pair]
+        squares += weights[pair] ** 2
+    for slot in range(n):
+        places[slot], slots[count], degrees[count] = count, slot, degrees[slot]
+        count += degrees[count] > 0
+    if count < n:
+        for pair in range(len(keys)):
+            low, high = places[uint32(keys[pair] >> 32)], places[uint32(keys[pair])]
+            keys[pair] = np.int64(low) << 32 | high
+    return slots[:count], degrees[:count], squares
+
+
+@kernel
+def _agreement(keys: np.ndarray, weights: np.ndarray, degrees: np.ndarray) -> float:
+    total = 0.0
+    for pair in range(len(keys)):
+        total += weights[pair] * degrees[uint32(keys[pair] >> 32)] * degrees[uint32(keys[pair])]
+    return total

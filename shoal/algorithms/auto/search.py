@@ -1,0 +1,135 @@
+"""A refit: the partition of the history with the shortest description."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shoal.algorithms.auto.bisection import split
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.evidence import Evidence
+from shoal.algorithms.auto.propagation import propagate
+from shoal.algorithms.graph import Graph
+from shoal.algorithms.jit import kernel
+from shoal.algorithms.static import cluster
+from shoal.algorithms.static.modularity import louvain
+from shoal.algorithms.static.kmeans import kmeans
+from shoal.algorithms.static.spectral import embed, unit_rows
+
+# Nats by which another structure must beat the current one, so that labels do not flicker.
+MARGIN = 2.0
+# Sweeps of belief propagation for a proposal.
+SWEEPS = 4
+# Louvain's resolution starts at 1 and rises by this factor for as long as that helps.
+FINER = 3.0
+# Rounds of splitting in one refit: each can double the number of communities.
+SPLIT_ROUNDS = 3
+# Eigenvectors among which the widest gap is sought.
+DIRECTIONS = 13
+
+
+def search(current: Blocks, k: int | None, seed: int) -> Blocks:
+    """The best of the current labels, one community, and polished proposals; `current` on a tie."""
+    evidence = current.evidence
+    if k is not None:
+        k = min(k, evidence.n)
+        found = max(_with_k(evidence, k, seed), key=lambda blocks: (blocks.k == k, blocks.saving))
+        return found if current.k != k or found.saving > current.saving + MARGIN else current
+    best = max(simplified(current), *_proposals(evidence, seed), key=lambda blocks: blocks.saving)
+    if best.saving <= 0:
+        best = Blocks(evidence, np.zeros(evidence.n, np.int32))
+    for _ in range(SPLIT_ROUNDS):
+        labels = split(best, best.parts.sizes > 0, 0.0, seed)
+        if labels is None or (finer := _polished(evidence, labels)).saving <= best.saving:
+            break
+        best = finer
+    return best if best.saving > current.saving + MARGIN else current
+
+
+def faint_structure(evidence: Evidence, seed: int) -> Blocks | None:
+    """Polished spectral clustering, with K at the widest gap: it sees structure that greedy moves
+    miss, and offers some in noise too. None if the graph is too small or sparse for it."""
+    if evidence.n <= 2 * DIRECTIONS or evidence.total <= evidence.n * evidence.typical:
+        return None
+    found = []
+    for graph in _graphs(evidence):
+        values, vectors = embed(graph, DIRECTIONS, seed=seed, tolerance=0.1, products=60)
+        k = int(np.argmax(values[1:-1] - values[2:])) + 2
+        labels = kmeans(unit_rows(vectors[:, :k]), k, seed, restarts=3)
+        found.append(propagate(evidence, labels, SWEEPS)[0])
+    return max(found, key=lambda blocks: blocks.saving)
+
+
+def simplified(blocks: Blocks) -> Blocks:
+    """Merge communities, then dissolve specks, for as long as that shortens the description."""
+    best = blocks
+    while blocks.k > 1:
+        links, parts = blocks.links(blocks.span_support), blocks.parts
+        a, b = parts.take(links.first), parts.take(links.second)
+        saved = links.lasting - blocks.saved_apart(a, b, links.weights, joined=False)
+        order = np.flatnonzero(saved > 0)
+        if not len(order):
+            break
+        order = order[np.argsort(-saved[order], kind="stable")]
+        into = _pair_off(links.first[order], links.second[order], len(parts.sizes))
+        blocks = Blocks(blocks.evidence, dense(into[blocks.labels]))
+        best = blocks if blocks.saving > best.saving else best
+    specks = (best.worth() < 0) & (best.parts.sizes > 0)
+    if specks.any() and np.count_nonzero(specks) < best.k:
+        labels = np.where(specks[best.labels], np.int32(-1), best.labels)
+        fewer = propagate(best.evidence, dense(labels), SWEEPS)[0]
+        return fewer if fewer.saving > best.saving else best
+    return best
+
+
+def dense(labels: np.ndarray) -> np.ndarray:
+    """Labels renumbered from 0 in order, without gaps; -1 stays."""
+    used = np.bincount(labels + 1) > 0
+    used[0] = False
+    return (np.cumsum(used) - 1).astype(np.int32)[labels + 1]
+
+
+def _polished(evidence: Evidence, labels: np.ndarray) -> Blocks:
+    blocks = propagate(evidence, labels, SWEEPS)[0]
+    merged = simplified(blocks)
+    return merged if merged is blocks else propagate(evidence, merged.labels, SWEEPS)[0]
+
+
+def _graphs(evidence: Evidence) -> Iterator[Graph]:
+    """The onsets; and the long-lasting pairs, where durations differ."""
+    yield evidence.graph()
+    longer = evidence.spans - np.float32(evidence.spans.min())
+    if longer.any():
+        yield evidence.graph(evidence.weights * (longer**2 + 1e-3))
+
+
+def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:
+    """Louvain at rising resolutions."""
+    for graph in _graphs(evidence):
+        resolution, saving = 1.0, -np.inf
+        while True:
+            labels = louvain(graph, None, seed, resolution, rounds=1)
+            yield (blocks := _polished(evidence, labels))
+            if blocks.saving <= saving + MARGIN or resolution > evidence.n:
+                break
+            resolution, saving = resolution * FINER, blocks.saving
+
+
+def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
+    for graph in _graphs(evidence):
+        for method in ("leiden", "spectral"):
+            labels = cluster(graph, method, k, seed)
+            yield Blocks(evidence, labels)
+            yield propagate(evidence, labels, SWEEPS)[0]
+
+
+@kernel
+def _pair_off(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """Where each community goes when those that are each other's first link are merged."""
+    into, seen = np.empty(count, np.int32), np.zeros(count, np.bool_)
+    for label in range(count):
+        into[label] = label
+    for link in range(len(first)):
+        if not seen[first[link]] and not seen[second[link]]:
+            into[second[link]] = first[link]
+        seen[first[link]] = seen[second[link]] = True
+    return into

@@ -1,0 +1,94 @@
+"""A belief about every node's community, carried from one snapshot to the next."""
+
+import numpy as np
+
+from shoal.algorithms.auto import filtering
+from shoal.algorithms.auto.beliefs import CANDIDATES, REST, Beliefs
+from shoal.algorithms.auto.incidence import Incidence
+from shoal.algorithms.jit import spread
+from shoal.state.estimates import Estimates
+from shoal.state.stored import Stored, grown
+
+
+class Filter(Stored):
+    """The arrays of `Beliefs` for every slot, and what it has tallied since they were read."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    @property
+    def beliefs(self) -> Beliefs:
+        return Beliefs(self.names, self.odds, self.jumps)
+
+    def clear(self) -> None:
+        """Give up the memory."""
+        self.names, self.odds, self.jumps = Beliefs.blank(0)
+        self.frozen = np.zeros(0, np.int32)
+        """Each slot's best name when the epoch began."""
+        self.tallies = np.zeros((1, filtering.TALLIES), np.int64)
+
+    def reserve(self, capacity: int) -> None:
+        self.names, self.odds, self.jumps = (grown(array, capacity) for array in self.beliefs)
+        self.frozen = grown(self.frozen, capacity)
+
+    def drop(self, slots: np.ndarray) -> None:
+        for array in (*self.beliefs, self.frozen):
+            array[slots] = 0
+
+    def seed(self, slots: np.ndarray, beliefs: Beliefs, clock: int) -> None:
+        """Replace these slots' beliefs."""
+        self.names[slots], self.odds[slots], self.jumps[slots] = beliefs.names, beliefs.odds, 0
+        self.names[slots, REST] = clock
+
+    def pin(self, labels: np.ndarray, confidence: np.ndarray, clock: int) -> None:
+        """Replace the first len(labels) beliefs by one candidate each."""
+        beliefs = Beliefs.blank(len(labels))
+        beliefs.names[:, 0] = labels + 1
+        beliefs.odds[:, 0], beliefs.odds[:, REST] = confidence, 1 - confidence
+        self.seed(np.arange(len(labels)), beliefs, clock)
+
+    def freeze(self) -> None:
+        self.frozen[:] = self.names[:, 0]
+
+    def candidates(self, slot: int) -> list[tuple[int, float]]:
+        pairs = zip(self.names[slot, :CANDIDATES], self.odds[slot, :CANDIDATES], strict=True)
+        return [(int(name) - 1, float(odds)) for name, odds in pairs if name]
+
+    def step(
+        self,
+        incidence: Incidence,
+        estimates: Estimates,
+        clock: int,
+        messages: np.ndarray,
+        drift: float,
+        trust: float,
+    ) -> None:
+        """Update the nodes of a snapshot's transitions. `messages` is scratch, a row per slot."""
+        nodes, starts, entries = incidence
+        names, odds, jumps, model = self.names, self.odds, self.jumps, estimates.model
+        kept, ended = estimates.kept_ratio, estimates.ended_ratio
+
+        def predict(start: int, stop: int) -> np.ndarray:
+            tallies = np.zeros_like(self.tallies) if start else self.tallies
+            part = nodes[start:stop]
+            filtering.predict(
+                names, odds, jumps, part, model, kept, ended, drift, clock, messages, tallies
+            )
+            return tallies
+
+        def correct(start: int, stop: int) -> np.ndarray:
+            tallies = np.zeros_like(self.tallies) if start else self.tallies
+            part, bounds = nodes[start:stop], starts[start : stop + 1]
+            filtering.correct(
+                names, odds, jumps, part, bounds, entries, model, trust, messages, tallies
+            )
+            return tallies
+
+        for phase in (predict, correct):
+            for tallies in spread(phase, len(nodes))[1:]:
+                self.tallies += tallies
+
+    def take_tallies(self, rows: int) -> np.ndarray:
+        """Hand over the tallies, and start new ones with this many rows."""
+        tallies, self.tallies = self.tallies, np.zeros((rows, filtering.TALLIES), np.int64)
+        return tallies

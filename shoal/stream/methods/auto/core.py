@@ -1,0 +1,183 @@
+"""The two filters, which of them is reported, and how both take on a new partition."""
+
+import numpy as np
+
+from shoal.algorithms.auto import filtering
+from shoal.algorithms.auto.beliefs import Beliefs
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.evidence import Evidence, collect
+from shoal.algorithms.auto.incidence import by_node
+from shoal.algorithms.lineage import trace
+from shoal.state.estimates import Estimates
+from shoal.state.filter import Filter
+from shoal.state.nodes import VACANT
+from shoal.state.stored import Stored, grown
+from shoal.stream.methods.base import Context
+
+# A node is present if seen within this many epochs, and a newcomer for its first few. Only present
+# nodes shape communities: in a history with churn, mere contemporaries would look like one.
+PRESENT_EPOCHS, NEW_EPOCHS = 4, 3
+# A pinned belief is never surer than this.
+MOST_PINNED = 0.999
+
+
+class Core(Stored):
+    """`steady` assumes that nobody moves, and restarts from each refit. `nimble` allows drift."""
+
+    def __init__(self, context: Context) -> None:
+        self._nodes, self._pairs, self._membership, self._k = context[:4]
+        self.steady, self.nimble, self.estimates = Filter(), Filter(), Estimates()
+        self.nimble_leads = False
+        self.settled = False
+        """Whether `nimble` works alone, without `steady` or refits."""
+        self.clock = 0
+        """Counts the snapshots in which something changed: silence is no evidence of drift."""
+        self.memory = 0.0
+        """The faded weight of all onsets."""
+        self.epochs = 0
+        self.epoch_starts = [-VACANT] * PRESENT_EPOCHS
+        self.ages = np.zeros(0, np.uint8)
+        self.population = 0
+        """About how many nodes are present."""
+        self.alive = 0
+        """The number of communities when the model was last derived."""
+        self.stale = False
+        self._zeros, self._messages = np.zeros(0, np.int32), np.zeros((0, 4), np.float32)
+
+    @property
+    def leader(self) -> Filter:
+        return self.nimble if self.nimble_leads else self.steady
+
+    @property
+    def filters(self) -> tuple[Filter, ...]:
+        return (self.nimble,) if self.settled else (self.nimble, self.steady)
+
+    def reserve(self, capacity: int) -> None:
+        for each in self.filters:
+            each.reserve(capacity)
+        self.ages = grown(self.ages, capacity)
+
+    def drop(self, slots: np.ndarray) -> None:
+        for each in self.filters:
+            each.drop(slots)
+        self.ages[slots] = 0
+        self.stale = True
+
+    def advance(self, keys: np.ndarray, tags: np.ndarray, arrived: np.ndarray) -> None:
+        """Run the filters over a snapshot's tagged transitions, and report the leader's labels."""
+        self.clock = (self.clock + 1) % 2**31
+        membership, estimates = self._membership, self.estimates
+        if self.alive > 1:
+            if len(self._zeros) != (capacity := self._nodes.capacity):
+                self._zeros = np.zeros(capacity, np.int32)
+                self._messages = np.zeros((capacity, 4), np.float32)
+            step = by_node(keys, tags, self._zeros), estimates, self.clock, self._messages
+            self.nimble.step(*step, estimates.drift, 1.0)
+            if not self.settled:
+                self.steady.step(*step, 0.0, estimates.trust)
+            self.report(step[0].nodes)
+        elif self.alive and len(arrived):
+            membership.assign(arrived, np.full(len(arrived), membership.sizes.argmax(), np.int32))
+            membership.confidence[arrived] = 1
+
+    def report(self, slots: np.ndarray) -> None:
+        """Give these nodes the leader's labels. With a given k, no community is left empty."""
+        membership, leader = self._membership, self.leader
+        moved, labels = filtering.report(
+            leader.names, leader.odds, slots, membership.labels, membership.confidence
+        )
+        if not len(moved):
+            return
+        if self._k is not None:
+            old = membership.labels[moved] + 1
+            allowed = (old == 0) | (np.bincount(old)[old] < membership.sizes[old - 1])
+            moved, labels = moved[allowed], labels[allowed]
+        membership.assign(moved, labels)
+        self.stale |= bool(np.count_nonzero(membership.sizes) != self.alive)
+
+    def learn(self) -> None:
+        """Bring the estimates up to date with the filters' tallies."""
+        sizes = self._membership.sizes
+        drifting, held = (each.take_tallies(len(sizes) + 1) for each in (self.nimble, self.steady))
+        leading = drifting if self.nimble_leads else held
+        self.estimates.learn(leading, drifting, max(self.population, 1))
+        self.estimates.derive(sizes)
+        self.alive, self.stale = int(np.count_nonzero(sizes)), False
+
+    def lead_with(self, nimble: bool) -> None:
+        """Choose the filter that is reported."""
+        if nimble != self.nimble_leads:
+            self.nimble_leads = nimble
+            if self.alive > 1:
+                self.report(self._nodes.occupied())
+
+    def settle(self, settled: bool) -> None:
+        """Put `steady` to rest, or wake it with what `nimble` believes."""
+        if settled and not self.settled:
+            self.lead_with(nimble=True)
+            self.steady.clear()
+        elif self.settled and not settled:
+            self.steady.restore(self.nimble.state())
+        self.settled = settled
+
+    def present(self) -> np.ndarray:
+        """A mask over the slots in use."""
+        last_seen = self._nodes.last_seen[: self._nodes.extent]
+        return (last_seen >= (-VACANT if self._k else self.epoch_starts[0])) & (last_seen != VACANT)
+
+    def newcomers(self) -> np.ndarray:
+        """A mask over the slots in use. Those who came in the first epoch never count."""
+        return self.ages[: self._nodes.extent] < min(self.epochs, NEW_EPOCHS)
+
+    def next_epoch(self, t: int) -> None:
+        self._pairs.used()["recent"] = 0
+        for each in self.filters:
+            each.freeze()
+        self.epochs += 1
+        self.epoch_starts = [*self.epoch_starts[1:], t]
+        self.ages += (self.ages < NEW_EPOCHS) & (self._nodes.last_seen != VACANT)
+        self.population = int(np.count_nonzero(self.present()))
+
+    def evidence(self, records: np.ndarray, unit: float, recent: bool = False) -> Evidence:
+        """These records' pairs among the present nodes; see `collect`."""
+        present = self.present()
+        return Evidence(*collect(records, unit, self._pairs.clock, recent, present), len(present))
+
+    def adopt(self, blocks: Blocks, beliefs: Beliefs | None = None) -> None:
+        """Report a fit's communities. Nodes that are not in it follow their old community."""
+        membership, slots = self._membership, blocks.evidence.slots
+        old = membership.labels[: self._nodes.extent]
+        proposal = self._heirs(old[slots], blocks)[old]
+        confidence = membership.confidence[: len(old)]
+        confidence[slots[proposal[slots] != blocks.labels]] = filtering.SURE
+        proposal[slots] = blocks.labels
+        if beliefs is not None:
+            confidence[slots] = beliefs.odds[:, 0]
+        confidence[proposal < 0] = 0
+        membership.adopt(proposal, self.newcomers(), len(blocks.parts.sizes))
+        self.restart(blocks, beliefs)
+
+    def restart(self, blocks: Blocks, beliefs: Beliefs | None = None) -> None:
+        """Start both filters from the reported labels, and the densities from a fit of them."""
+        membership, extent = self._membership, self._nodes.extent
+        confidence = np.minimum(np.nan_to_num(membership.confidence[:extent]), MOST_PINNED)
+        for each in self.filters:
+            each.pin(membership.labels[:extent], confidence, self.clock)
+            each.take_tallies(len(membership.sizes) + 1)
+            if beliefs is not None:
+                each.seed(blocks.evidence.slots, beliefs, self.clock)
+        self.estimates.restart(blocks, len(membership.sizes))
+        self.learn()
+
+    def _heirs(self, old: np.ndarray, blocks: Blocks) -> np.ndarray:
+        """The new number for each old one, then -1 for none. An absent community lives on."""
+        sizes, count = self._membership.sizes, len(blocks.parts.sizes)
+        lineage = trace(old, blocks.labels, np.zeros(len(old), bool), len(sizes), count)
+        heirs = np.append(lineage.destination, -1).astype(np.int32)
+        kept = np.flatnonzero(lineage.continues >= 0)
+        heirs[lineage.continues[kept]] = kept
+        absent = np.flatnonzero((np.bincount(old + 1, minlength=len(heirs))[1:] == 0) & (sizes > 0))
+        if self._k is not None:
+            absent = absent[: max(self._k - blocks.k, 0)]
+        heirs[absent] = count + np.arange(len(absent))
+        return heirs

@@ -1,0 +1,172 @@
+"""What the default method does with each snapshot, and when it refits or reviews."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from shoal.algorithms.auto import filtering
+from shoal.algorithms.auto.beliefs import LOG_RATIO
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.evidence import collect
+from shoal.algorithms.auto.search import dense
+from shoal.algorithms.transitions import row_of
+from shoal.state.pairs import Transitions
+from shoal.stream.methods.auto.core import Core
+from shoal.stream.methods.auto.refits import Refits
+from shoal.stream.methods.auto.reviews import EPOCH, Reviews
+from shoal.stream.methods.base import Context, Method, Step
+
+# History fades over this many onsets per node; while nodes drift, at this multiple of their rate,
+# but never to less than two epochs.
+MEMORY, DRIFT_FADING = 400.0, 5.0
+# In a bursty stream, a pair's next onset counts in full once this many per node have gone by.
+APART = 3.0
+# Beyond this many pairs a refit would hold the stream up. A calm stream then does without, from
+# when its mean confidence is above the first figure until it falls below the second.
+LARGE, SETTLED, UNSETTLED = 400_000, 0.9, 0.8
+# The pairs per node worth keeping for refits, and without them; small tables are left alone.
+PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 512, 32, 1 << 20
+# A graph is slow when at most this share of its edges changes in a snapshot, and it has this many
+# per node. It is then reviewed after a change, at most once in this many snapshots.
+SLOW_TURNOVER, SLOW_EDGES, SLOW_SPACING = 0.1, 0.75, 3
+# The mean degree behind a degree factor comes from this many records.
+MEAN_SAMPLE = 10_000
+
+
+class Auto(Method):
+    """Learns the communities, their number, their drift and every parameter, with no settings."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.core = Core(context)
+        self.refits, self.reviews = Refits(context, self.core), Reviews(context, self.core)
+        self.holding = context.init != "auto"
+        """Whether labels from `init` are spared refits, as they are until the first review."""
+        self.unreviewed = self.since_glance = 0
+
+    def step(self, step: Step) -> None:
+        core, transitions = self.core, step.transitions
+        waiting = core.estimates.count(transitions, step.skipped + 1)
+        core.population = min(core.population + len(step.arrived), self._nodes.count)
+        if not len(transitions.keys):
+            return
+        if self.holding and not core.clock:
+            self._initialise()
+        elif core.stale:
+            core.learn()
+        changes = len(transitions.keys) - transitions.edges + transitions.onsets
+        if changes:
+            self._filter(transitions, step.arrived)
+        self.unreviewed += changes
+        self.since_glance += 1
+        short = core.alive < min(self._k or 1, self._nodes.count) and transitions.onsets > 0
+        if short or (self.refits.due() and not core.settled and not self.holding):
+            self.refits.run(self._next_seed())
+            self._settle()
+        if self.reviews.due():
+            self.holding = False
+            if self.reviews.close_epoch(step.t, self._next_seed()):
+                core.settle(False)
+                self.refits.run(self._next_seed(), afresh=True)
+            self._settle()
+        elif self._slow(transitions.edges, changes):
+            self.holding, self.unreviewed, self.since_glance = False, 0, 0
+            self.reviews.glance(self._next_seed())
+        if core.stale or waiting > 2 * core.population + 10 * core.alive:
+            core.learn()
+
+    def parameters(self) -> dict[str, Any]:
+        return self.core.estimates.parameters()
+
+    def reserve(self, capacity: int) -> None:
+        self.core.reserve(capacity)
+
+    def drop(self, slots: np.ndarray) -> None:
+        self.core.drop(slots)
+        hunch = self.refits.hunch
+        hunch[slots[slots < len(hunch)]] = 0
+
+    def compacted(self) -> None:
+        self.refits.forget_hunch()
+
+    def pairs_wanted(self) -> int:
+        per_node = SETTLED_PAIRS_PER_NODE if self.core.settled else PAIRS_PER_NODE
+        return max(per_node * self._nodes.count, LEAST_PAIRS)
+
+    def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        estimates, table = self.core.estimates, self._pairs
+        everyone = np.ones(self._nodes.extent, bool)
+        keys, weights, spans = collect(
+            table.records[pairs], table.unit, table.clock, False, everyone
+        )
+        ends = (keys >> 32) + keys.astype(np.int32) - slot
+        ratios = estimates.model[:, LOG_RATIO].take(self._membership.labels[ends] + 1, mode="clip")
+        if self.core.alive > 1:
+            weights = estimates.trust * weights * (ratios + estimates.span_support[spans])
+        nats = np.zeros(len(others))
+        nats[np.isin(others, ends)] = weights
+        return nats
+
+    def details(self, slot: int) -> dict[str, Any]:
+        table = self._pairs
+        sample = table.used()["onsets"][:: table.size // MEAN_SAMPLE + 1]
+        mean = 2 * float(sample.mean()) * table.size / self._nodes.count if table.size else 0.0
+        onsets = table.records["onsets"][row_of(table.records, table.rows, slot)[1]].sum()
+        return {"degree_factor": float(onsets / mean) if mean else 0.0}
+
+    def candidates(self, slot: int) -> list[tuple[int, float]]:
+        return self.core.leader.candidates(slot)
+
+    def densities(self) -> np.ndarray:
+        sizes, estimates = self._membership.sizes, self.core.estimates
+        return estimates.densities(sizes) if len(estimates.counts) == len(sizes) else sizes * 0.0
+
+    def _filter(self, transitions: Transitions, arrived: np.ndarray) -> None:
+        """Fade the history by this snapshot's weight, and run the filters on it."""
+        core, estimates = self.core, self.core.estimates
+        tags, weight, repeated = filtering.temper(
+            transitions.kinds, transitions.repeats, estimates.burstiness
+        )
+        estimates.note_repeats(transitions.onsets, repeated)
+        share = weight / max(core.population, 1)
+        rate = 2 * share / MEMORY
+        if core.nimble_leads:
+            rate = max(rate, min(DRIFT_FADING * estimates.drift, share / EPOCH))
+        fade = math.exp(-min(rate, 1))
+        self._pairs.fade(fade)
+        self._pairs.refractory = estimates.burstiness * APART / estimates.pace
+        core.memory = core.memory * fade + weight
+        self.refits.weight += weight
+        self.reviews.weight += weight
+        core.advance(transitions.keys, tags, arrived)
+
+    def _initialise(self) -> None:
+        """Start the filters from a given Partition, or from a static method on the first edges."""
+        core, membership = self.core, self._membership
+        evidence = core.evidence(self._pairs.used(), self._pairs.unit)
+        if self._init != "given":
+            core.adopt(Blocks(evidence, dense(self.initial_labels(evidence.graph()))))
+        elif len(membership.sizes):
+            membership.confidence[membership.labels >= 0] = filtering.SURE
+            labels = np.maximum(membership.labels[evidence.slots], 0)
+            core.restart(Blocks(evidence, labels, len(membership.sizes)))
+
+    def _slow(self, edges: int, changes: int) -> bool:
+        if (
+            not self.unreviewed
+            or self.since_glance < SLOW_SPACING
+            or changes > SLOW_TURNOVER * edges
+        ):
+            return False
+        return edges >= SLOW_EDGES * self.core.population
+
+    def _settle(self) -> None:
+        core, estimates = self.core, self.core.estimates
+        calm = self._pairs.count > LARGE and core.alive > 1 and estimates.burstiness < 0.5
+        sure = estimates.confidence > (UNSETTLED if core.settled else SETTLED)
+        core.settle(calm and sure and estimates.exposure > 0)
+
+    def _next_seed(self) -> int:
+        self.draws += 1
+        return (self._seed * 1_000_003 + self.draws) % 2**31

@@ -1,0 +1,124 @@
+"""Reviews: which filter predicts better, and what has changed that history would be slow to see."""
+
+import math
+
+import numpy as np
+
+from shoal.algorithms.auto import changes
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.evidence import Evidence, outdate
+from shoal.algorithms.auto.search import dense
+from shoal.state.stored import Stored
+from shoal.stream.methods.auto.core import Core
+from shoal.stream.methods.base import Context
+
+# An epoch lasts this many onsets per node, enough to show a clear split by itself. In a bursty
+# stream it is up to PATIENCE times as long, so that a lunch break is no change of community.
+EPOCH, PATIENCE = 12.0, 4.0
+# It also lasts at least this many onsets, and one for this many records, which it has to scan.
+LEAST_EPOCH, RECORDS_PER_ONSET = 50, 64
+# An epoch in which less than this share of the usual nodes took part is not judged.
+QUORUM = 0.75
+# `nimble` is reported when it predicts better by these nats; if bursty, by this share as well.
+LEAD, BURSTY_LEAD = 3.0, 0.05
+# Everything is refitted when labels predict less than this share of the usual, if that is as much
+# as these nats.
+SURPRISE, LEAST_EXPECTED = 0.1, 50.0
+# Each review probes communities in turn for a split, up to this many pairs or this share of all.
+PROBED_PAIRS, PROBED_SHARE = 50_000, 1 / 32
+# Outdated history keeps about this share of an epoch's weight, for nodes that were silent in it.
+TRACE = 0.1
+# One record in this many stands for a history too large to refit.
+SAMPLE = 32
+
+
+class Reviews(Stored):
+    """Judges each epoch's onsets, or in a slow graph the present edges, apart from the history."""
+
+    def __init__(self, context: Context, core: Core) -> None:
+        self._nodes, self._pairs, self._membership, self._k = context[:4]
+        self._core = core
+        self.weight = 0.0
+        """Of the onsets in this epoch."""
+        self.lead = 0.0
+        """The nats by which `nimble` has lately predicted better than `steady`."""
+        self.usual_gain = self.usual_nodes = 0.0
+        self.turn = 0
+
+    def due(self) -> bool:
+        core = self._core
+        length = EPOCH / 2 * core.population * (1 + (PATIENCE - 1) * core.estimates.burstiness)
+        return self.weight >= max(length, LEAST_EPOCH, self._pairs.size / RECORDS_PER_ONSET)
+
+    def close_epoch(self, t: int, seed: int) -> bool:
+        """Review the epoch. Returns whether the labels have lost all meaning, and history too."""
+        core, pairs = self._core, self._pairs
+        evidence = core.evidence(pairs.used(), pairs.unit, recent=True)
+        surprised = False
+        if evidence.n > QUORUM * self.usual_nodes:
+            core.learn()
+            if surprised := self._arbitrate(evidence):
+                self._outdate(np.ones(self._nodes.extent, bool), evidence, recent=True)
+                core.memory = evidence.total
+            else:
+                self._review(evidence, seed, recent=True)
+        self.usual_nodes += (evidence.n - self.usual_nodes) / min(core.epochs + 1, 8)
+        self.weight = 0.0
+        core.next_epoch(t)
+        return surprised
+
+    def glance(self, seed: int) -> None:
+        """Review a slow graph's present edges. What is new there is all that there is to go by."""
+        core, pairs = self._core, self._pairs
+        core.lead_with(nimble=self.lead > -LEAD)
+        self._review(core.evidence(pairs.records[pairs.live], math.inf), seed, recent=False)
+
+    def _arbitrate(self, evidence: Evidence) -> bool:
+        """Score the labels that each filter held before the epoch; say whether both failed."""
+        core = self._core
+        gains = [Blocks(evidence, each.frozen[evidence.slots]).gain for each in core.filters]
+        if not core.settled:
+            self.lead = self.lead / 2 + gains[0] - gains[1]
+            core.lead_with(self.lead > LEAD + BURSTY_LEAD * core.estimates.burstiness * gains[1])
+        expected = self.usual_gain * evidence.total
+        surprised = (
+            core.alive > 1 and expected > LEAST_EXPECTED and max(gains) < SURPRISE * expected
+        )
+        self.usual_gain = 0.0 if surprised else (self.usual_gain + max(gains) / evidence.total) / 2
+        return surprised
+
+    def _review(self, evidence: Evidence, seed: int, recent: bool) -> None:
+        core, membership, pairs = self._core, self._membership, self._pairs
+        count, labels = len(membership.sizes), membership.labels[evidence.slots]
+        labels[labels < 0] = membership.sizes.argmax()
+        blocks = Blocks(evidence, labels, count)
+        if core.settled and recent:
+            sample = core.evidence(pairs.used()[::SAMPLE].copy(), pairs.unit)
+            core.estimates.gauge(SAMPLE * blocks.expected_share(sample))
+        if self._k is not None:
+            return
+        newcomers, support = core.newcomers()[evidence.slots], core.estimates.span_support
+        found = changes.reviewed(blocks, newcomers, support, self._next_probes(blocks), seed)
+        if found is None:
+            return
+        moved = found != labels
+        involved = np.zeros(max(count, found.max() + 1) + 1, bool)
+        involved[labels[moved]] = involved[found[moved]] = True
+        changed = involved[membership.labels[: self._nodes.extent]]
+        changed[evidence.slots[moved]] = True
+        self._outdate(changed, evidence, recent)
+        core.adopt(Blocks(evidence, dense(found)))
+
+    def _next_probes(self, blocks: Blocks) -> np.ndarray:
+        inside = blocks.parts.inside
+        order = np.roll(np.arange(len(inside)), -self.turn)
+        spent = np.cumsum(inside[order]) - inside[order]
+        chosen = order[spent <= max(PROBED_PAIRS, PROBED_SHARE * blocks.evidence.total)]
+        self.turn = (self.turn + len(chosen)) % len(inside)
+        return np.bincount(chosen, minlength=len(inside)) > 0
+
+    def _outdate(self, changed: np.ndarray, evidence: Evidence, recent: bool) -> None:
+        """Let go of the history that would undo a change at the next refit."""
+        pairs = self._pairs
+        share = TRACE * min(evidence.total / max(self._core.memory, 1), 1)
+        outdate(pairs.used(), pairs.unit, pairs.clock, recent, changed, share)
