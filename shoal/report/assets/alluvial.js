@@ -135,7 +135,7 @@ function drawAlluvial(run, columns, shown, view) {
   const events = run.events.filter(({ time }) => time > columns[0] && time <= columns.at(-1));
   const crowded = events.some((event, i) => i && event.time - events[i - 1].time < CAPTION_PIXELS * pixel);
   plot("alluvial", [...bands, ...bars, hoverPoints(tips), ...eventMarks(events, clock, top, !crowded)], {
-    xaxis: { type: clock.type, fixedrange: false, range: padded(columns, 5 * pixel).map(clock.toAxis) },
+    xaxis: { ...timeAxis(clock, columns, 5 * pixel), fixedrange: false },
     yaxis: { visible: false, range: [places.reach * 1.02, top * 1.05] },
     margin: { l: 8, r: 122, t: 4, b: 38 },
     barmode: "overlay",
@@ -145,8 +145,6 @@ function drawAlluvial(run, columns, shown, view) {
   });
   return { squeezed: places.scale.at(-1) < 1 };
 }
-
-const padded = (times, margin) => [times[0] - margin, times.at(-1) + margin];
 
 function hoverPoints(points) {
   return { ...points, mode: "markers", marker: { size: 14, opacity: 0 }, hoverinfo: "text" };

@@ -88,6 +88,7 @@ class View {
     const chosen = this.community === null ? [] : [chip(this.community, this), " is chosen; click it to see all"];
     $("hint").replaceChildren(...(chosen.length ? chosen : ["drag to zoom; click a bar to follow a community"]));
     const notes = [
+      start === end && "There is only one moment to show.",
       squeezed && `The ${PALETTE.length} largest communities are to scale; the grey band of the others is narrowed.`,
       grid && start < grid.until &&
         `Up to ${clock.text(grid.until)}, a node's moves are netted over steps of ${figure(grid.step)}${clock.dated ? " s" : ""}.`,

@@ -23,6 +23,14 @@ function plot(id, traces, layout) {
   );
 }
 
+/** An axis that spans `times` and a margin. A single moment stands in the middle, with one tick. */
+function timeAxis(clock, times, margin) {
+  if (!times.length) return { visible: false };
+  const [first, last] = [times[0], times.at(-1)];
+  const [spare, ticks] = first < last ? [margin, {}] : [0.5, { tickvals: [clock.toAxis(first)], ticktext: [clock.text(first)] }];
+  return { type: clock.type, range: [first - spare, last + spare].map(clock.toAxis), ...ticks };
+}
+
 /** Draw `series`, each with `values`, a `colour` and perhaps a `name`, against `times`. */
 function drawLines(id, clock, times, series, yaxis = {}) {
   const traces = series.map(({ values, colour, name = "", ...rest }) => ({
@@ -35,7 +43,7 @@ function drawLines(id, clock, times, series, yaxis = {}) {
     ...rest,
   }));
   const ticks = Math.max(3, Math.floor($(id).clientWidth / 70));
-  plot(id, traces, { xaxis: { type: clock.type, nticks: ticks }, yaxis: { rangemode: "tozero", ...yaxis } });
+  plot(id, traces, { xaxis: { ...timeAxis(clock, times, 0), nticks: ticks }, yaxis: { rangemode: "tozero", ...yaxis } });
 }
 
 function drawSizes(run, times, sizes, shown, view) {
@@ -116,7 +124,7 @@ function drawStays(run, history, colours) {
     };
   });
   plot("node-chart", [path, ...bars], {
-    xaxis: { type: clock.type, range: padded(span, margin).map(clock.toAxis), nticks: 7 },
+    xaxis: { ...timeAxis(clock, span, margin), nticks: 7 },
     yaxis: { type: "category", range: [bars.length - 0.5, -0.5], dtick: Math.ceil(bars.length / MOST_ROW_LABELS) },
   });
 }
