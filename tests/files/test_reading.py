@@ -103,6 +103,36 @@ def test_ids_are_text_as_written(saved, name):
     assert rows_of(saved(text.getvalue())) == [(1, name, "5"), (2, "5", "123")]
 
 
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("Date,Time,from,to\n31/01/2024,14:05:09,1,2\n", None),
+        ("time source target\n2024-01-31 14:05:09 1 2\n", None),
+        ("1 2 2024-01-31 14:05:09\n", "source,target,time"),
+        ("2024-01-31 14:05:09 1 2\n", "time,source,target"),
+        ("2024 contact log\n\n1706709909 1 2\n", "time,source,target"),
+        ("% sym unweighted\n% 1 2 2\n1 2 1706709909\n", "source,target,time"),
+    ],
+)
+def test_dates_in_two_fields_and_titles_as_wide_as_the_table(saved, content, columns):
+    assert rows_of(saved(content), columns) == [(MOMENT, "1", "2")]
+
+
+@pytest.mark.parametrize("pairs", ["u v,v w,w u", "a b,b c,i j,j a", "go to,from to,to be"])
+def test_nodes_may_have_the_names_of_columns(saved, pairs):
+    edges = read_graph(saved(pairs.replace(",", "\n")))
+    read = zip(edges.source.tolist(), edges.target.tolist(), strict=True)
+    assert ",".join(map(" ".join, read)) == pairs
+
+
+def test_a_first_row_that_may_be_a_header(saved):
+    path = saved("left,right\nann,bob\nbob,cy\n")
+    with pytest.raises(ShoalError, match="--columns left,right for a header"):
+        read_graph(path)
+    assert read_graph(path, "left,right").source.tolist() == ["ann", "bob"]
+    assert read_graph(path, "source,target").source.tolist() == ["left", "ann", "bob"]
+
+
 def test_hashtags_in_the_first_column_are_names(saved):
     log = saved("source,target,time\n# a comment\n#tea,#cake,1\nann,#tea,2\n")
     assert rows_of(log) == [(1, "#tea", "#cake"), (2, "ann", "#tea")]

@@ -13,7 +13,8 @@ import pyarrow.csv
 
 from shoal.connectors.files.cells import unguard
 from shoal.connectors.files.inputs import Block, count_lines, decode
-from shoal.connectors.files.layout import BadRow, Layout, find_layout, split_rows
+from shoal.connectors.files.layout import Layout, find_layout
+from shoal.connectors.files.rows import BadRow, split_rows
 from shoal.connectors.files.shapes import Naming
 from shoal.errors import ShoalError
 from shoal.state.columns import BadValue
@@ -40,14 +41,16 @@ def delimited_jobs(
     for _ in range(layout.first_line - 1):
         start = next(ends).end()
 
-    def convert_unguarded(columns: dict[str, Any]) -> T:
+    def convert_cells(columns: dict[str, Any]) -> T:
+        if "clock" in columns:
+            columns["time"] = pc.binary_join_element_wise(columns["time"], columns["clock"], " ")
         for role in naming.shape.guarded:
             if pc.any(pc.starts_with(columns[role], "'")).as_py():
                 columns[role] = pa.array(map(unguard, columns[role].to_pylist()), pa.string())
         return convert(columns)
 
     for block in chain([Block(first.data[start:], layout.first_line)], rest):
-        yield partial(_read_block, block, layout, name, convert_unguarded)
+        yield partial(_read_block, block, layout, name, convert_cells)
 
 
 def _read_block(block: Block, layout: Layout, name: str, convert: Convert[T]) -> T:

@@ -1,14 +1,15 @@
 """Where the table starts in a text file, what separates its fields, and what they are."""
 
-import csv
 import io
 import re
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
+from shoal.connectors.files.dates import is_date
+from shoal.connectors.files.headings import is_header, is_title, may_be_header
+from shoal.connectors.files.rows import BadRow, Row, split_rows, starts_with_hash
 from shoal.connectors.files.shapes import Naming, Roles, is_number
 from shoal.errors import ShoalError
 from shoal.state.columns import find_roles
@@ -18,13 +19,6 @@ SEPARATORS = "\t;,| "
 # The rows that are looked at, and how many of them may stand above the table.
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
-
-
-class Row(NamedTuple):
-    """The trimmed fields of a row that is not empty, and the line where it starts."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,58 +42,22 @@ class Layout:
         return not (fits and re.match(r"\s*#\w", line))
 
 
-def starts_with_hash(line: str) -> bool:
-    """Whether a line looks like a comment. A spreadsheet's #N/A or #DIV/0! is a bad cell."""
-    return re.match(r"\s*#(?!N/A\b|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)", line) is not None
-
-
-class BadRow(Exception):
-    """Quotes that do not pair up. The argument is the line."""
-
-
-def split_rows(
-    text: str, separator: str, line: int, is_comment: Callable[[str], bool] = starts_with_hash
-) -> Iterator[Row]:
-    """The rows of some text that starts at the given line. This defines the format."""
-    if separator == " ":
-        text = text.replace("\t", " ")
-    if '"' in text:
-        ends = "" if separator == " " else re.escape(separator)
-        text = re.sub(rf'" +(?=[{ends}\r\n]|$)', '"', text)
-    start = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal start
-        for number, content in enumerate(io.StringIO(text, newline=None), line):
-            if start or not ("#" in content and is_comment(content)):
-                start = start or number
-                yield content
-
-    try:
-        for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
-            cells = [cell.strip() for cell in cells]
-            if separator == " " and cells and not cells[-1]:
-                cells.pop()
-            if any(cells):
-                yield Row(start, cells)
-            start = 0
-    except csv.Error:
-        raise BadRow(start) from None
-
-
 def find_layout(text: str, naming: Naming, name: str) -> Layout | None:
     """Read the top of a file. None means that it has no rows at all."""
     samples = {separator: _sample(text, separator) for separator in SEPARATORS}
-    ranked = sorted(SEPARATORS, key=lambda s: -_regularity(samples[s], naming))
+    ranked = sorted(SEPARATORS, key=lambda s: not _wide_enough(samples[s], naming))
     for separator in ranked:
-        for place, row in enumerate(samples[separator][:_MOST_TITLE_ROWS]):
-            if roles := naming.match(row.cells):
+        table = [row.cells for row in samples[separator]]
+        for place, row in enumerate(samples[separator][: _MOST_TITLE_ROWS + 1]):
+            roles = naming.match(row.cells)
+            sure = roles and naming.words and not naming.places
+            if roles and (sure or is_header(row.cells, roles, table[:place], table[place + 1 :])):
                 rows = samples[separator][place + 1 :]
                 return _layout(separator, roles, rows, row.line + 1, row.cells, naming)
     separator, rows = ranked[0], samples[ranked[0]]
     if not rows and not re.search(r"^[^#\n]*\w", text, re.MULTILINE):
         return None
-    if not _regularity(rows, naming):
+    if not _wide_enough(rows, naming):
         shown = next(line for line in text.splitlines() if line.strip()[:1] not in "#")
         raise ShoalError(
             f"{name} needs the columns {', '.join(naming.shape.required)}, "
@@ -112,12 +70,9 @@ def _without_known_header(
     text: str, separator: str, rows: list[Row], naming: Naming, name: str
 ) -> Layout:
     width = _usual_width(rows)
-    titles = 0
-    while titles < min(len(rows) - 1, _MOST_TITLE_ROWS) and _is_title(
-        rows[titles].cells, rows[titles + 1 :], naming
-    ):
-        titles += 1
-    header = rows[titles - 1].cells if titles and len(rows[titles - 1].cells) == width else None
+    titles = _count_titles(rows, separator, naming)
+    last = rows[titles - 1].cells if titles else []
+    header = last if len(last) == width and not last[0].startswith("%") else None
     rows = rows[titles:]
     roles = naming.places or _commented_header(text, separator, rows[0].line, naming)
     if not roles and (header or naming.words):
@@ -128,22 +83,51 @@ def _without_known_header(
             f"or be names in the header of {name}"
         )
     if not roles:
-        columns = list(zip(*(row.cells for row in rows if len(row.cells) == width), strict=True))
-        order, sure = naming.shape.guess(columns)
-        if not sure:
-            raise ShoalError(
-                f"{name} has no header, and the order of its columns is not clear from its first "
-                f"row: {separator.join(rows[0].cells)[:200]}\n"
-                f"Name them in order, for example with --columns {','.join(order)}"
-            )
-        roles = find_roles(order, naming.shape.roles)
+        roles = _guess(
+            [row.cells for row in rows if len(row.cells) == width], separator, naming, name
+        )
     return _layout(separator, roles, rows, rows[0].line if titles else 1, header, naming)
+
+
+def _guess(table: list[list[str]], separator: str, naming: Naming, name: str) -> Roles:
+    order, sure = naming.shape.guess(list(zip(*table, strict=True)))
+    first, flag = separator.join(table[0])[:200], f"--columns {','.join(order)}"
+    if not sure:
+        raise ShoalError(
+            f"{name} has no header, and the order of its columns is not clear from its first "
+            f"row: {first}\nName them in order, for example with {flag}"
+        )
+    if order == ["source", "target"] and may_be_header(table):
+        raise ShoalError(
+            f"the first row of {name} may be a header or an edge: {first}\n"
+            f"Add --columns {shlex.quote(','.join(table[0]))} for a header, or {flag} for an edge"
+        )
+    return find_roles(order, naming.shape.roles)
+
+
+def _with_clock(roles: Roles, cells: list[str], header: list | None, spaced: bool) -> Roles:
+    """Add the role `clock`, where the time of day is in a field apart from the date."""
+    dates = [place for place, cell in enumerate(cells) if is_date(cell)]
+    clocks = [place for place, cell in enumerate(cells) if re.match(r"\d\d?:\d\d", cell)]
+    if len(dates) != 1 or len(clocks) != 1:
+        return roles
+    [date], [clock] = dates, clocks
+    skipped = clock not in roles.values() and clock < max(roles.values())
+    uncounted = len(cells) > len(header) if header else not skipped
+    if spaced and clock == date + 1 and uncounted and roles.get("time") != clock:
+        roles = {role: place + (place >= clock) for role, place in roles.items()}
+    elif roles.get("time") != clock:
+        return roles
+    return roles | {"time": date, "clock": clock} if roles.get("time") in (date, clock) else roles
 
 
 def _layout(
     separator: str, roles: Roles, rows: list[Row], line: int, header: list | None, naming: Naming
 ) -> Layout:
-    width = len(header) if header else _usual_width(rows)
+    named = roles
+    roles = _with_clock(roles, rows[0].cells if rows else [], header, separator == " ")
+    split = separator == " " and roles != named and len(rows[0].cells) > len(header or ())
+    width = len(header) + split if header else _usual_width(rows)
     spare = max(roles.values()) < width - 1
     ragged = (separator == " " and spare) if header else (bool(naming.places) or spare)
     names_first = any(roles.get(role) == 0 for role in ("source", "target", "node"))
@@ -166,36 +150,18 @@ def _usual_width(rows: list[Row]) -> int:
     return widths.most_common(1)[0][0] if rows else 0
 
 
-def _regularity(rows: list[Row], naming: Naming) -> int:
-    """2 if most rows have enough fields, 1 if some do, else 0."""
-    enough = sum(len(row.cells) >= len(naming.shape.required) for row in rows)
-    wide = _usual_width(rows) >= len(naming.shape.required)
-    return 0 if not wide else 2 if 2 * enough > len(rows) else 1
+def _wide_enough(rows: list[Row], naming: Naming) -> bool:
+    return _usual_width(rows) >= len(naming.shape.required)
 
 
-def _is_title(cells: list[str], below: list[Row], naming: Naming) -> bool:
-    """Whether a leading row is words about the table, and cannot be a damaged row of it."""
-    width = _usual_width(below)
-    table = [row.cells for row in below if len(row.cells) == width]
-    filled = [cell for cell in cells if cell]
-    if not set(filled).isdisjoint(cell for row in table for cell in row):
-        return False
-    counted = [
-        place
-        for place in range(width)
-        if 2 * sum(any(map(str.isdigit, row[place])) for row in table) > len(table)
-    ]
-    if any(is_number(cells[place]) for place in counted[:1] if place < len(cells)):
-        return False
-    if len(cells) != width or len(filled) < len(naming.shape.required):
-        return any(map(str.isalpha, "".join(cells)))
-    if find_roles(cells, naming.shape.required) and min(map(len, filled)) > 1:
-        return True
-    wordy = [place for place in counted if not any(map(str.isdigit, cells[place]))]
-    numeric = [place for place in counted if all(is_number(row[place]) for row in table)]
-    return bool(counted) and (
-        wordy == counted or (len(numeric) > 1 and not any(is_number(cells[p]) for p in numeric))
-    )
+def _count_titles(rows: list[Row], separator: str, naming: Naming) -> int:
+    width = _usual_width(rows)
+    for place, (line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        table = [row.cells for row in rows[place + 1 :] if len(row.cells) == width]
+        set_apart = bool(table) and separator == " " and rows[place + 1].line > line + 1
+        if not table or not is_title(cells, table, naming.shape, set_apart):
+            return place
+    return _MOST_TITLE_ROWS
 
 
 def _commented_header(text: str, separator: str, line: int, naming: Naming) -> Roles | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shoal.connectors.files.dates import is_date
 from shoal.errors import ShoalError
 from shoal.state.columns import find_roles, plain_name
 
@@ -17,12 +18,11 @@ _LEAST_EPOCH = 10**8
 
 def is_number(cell: str) -> bool:
     """Whether a cell is written as a number."""
-    return re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", cell) is not None
+    return re.fullmatch(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", cell) is not None
 
 
 def _kinds(columns: Cells) -> list[str]:
     """Whether each column mostly holds dates, epochs, integers, decimals or text."""
-    from shoal.connectors.files.dates import is_date
 
     def kind(cells: Sequence[str]) -> str:
         numbers = [cell for cell in cells if is_number(cell)]
@@ -47,8 +47,11 @@ def _guess_graph(columns: Cells) -> tuple[list[str], bool]:
     kinds = _kinds(columns)
     if len(kinds) == 2:
         return ["source", "target"], True
-    if {"date", "epoch"} & set(kinds) or kinds[2] == "text":
+    first, second, third = map(set, columns[:3])
+    if {"date", "epoch"} & set(kinds) or (second & third and not first & second):
         return _guess_log(columns)
+    if kinds[2] == "text":
+        return ["source", "target"], False
     clear = kinds[2] == "decimal" or kinds[:2] == ["text", "text"]
     return ["source", "target", "weight"], clear and len(kinds) == 3
 
