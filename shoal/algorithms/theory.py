@@ -59,17 +59,6 @@ def least_snapshots(enough: Callable[[int], bool]) -> int | None:
     return count if count <= MOST_SNAPSHOTS else None
 
 
-def detectability(chains: Chains, nodes: int, k: int, drift: float) -> float:
-    """c lambda^2 over its threshold, for independent snapshots: above 1, long runs are detectable.
-
-    The threshold is (1 - eta^2) / (1 + eta^2), with eta = 1 - drift (Ghasemian et al. 2016).
-    """
-    degree = nodes * (chains.mu + (k - 1) * chains.nu) / k
-    signal = (nodes * (chains.mu - chains.nu) / k) ** 2 / degree
-    kept = (1 - drift) ** 2
-    return signal * (1 + kept) / (1 - kept)
-
-
 def _overlap(separation: float, k: int) -> float:
     """The mean posterior of the true label, scaled so that a guess gives 0 and certainty 1."""
     if separation > _CERTAIN:

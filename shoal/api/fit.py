@@ -54,8 +54,8 @@ def fit(
     >>> fit([triangles] * 5).parameters["k"]
     2
     """
-    if method not in fitting.SOLVERS:
-        raise ShoalError(f"unknown method {method!r}: fit takes {' or '.join(fitting.SOLVERS)}")
+    if method not in fitting.METHODS:
+        raise ShoalError(f"unknown method {method!r}: fit takes {' or '.join(fitting.METHODS)}")
     seed, iterations = whole("seed", seed, 0), whole("iterations", iterations)
     k, given = _given(k, blocks, transitions, drift)
     ids, graph = _spacetime(snapshots)

@@ -58,7 +58,7 @@ def plan(
     supplies whatever is not given. `snapshots` defaults to the number needed, or else to 1.
 
     >>> plan(P=(0.002, 0.6), Q=(0.001, 0.3), n=1000, k=2).snapshots_needed
-    9
+    13
     """
     given = {"P": P, "Q": Q, "n": n, "k": k}
     learned = {} if checkpoint is None else _estimates(checkpoint)

@@ -192,3 +192,21 @@ def test_silence_changes_no_label_and_a_long_gap_can_forget_everyone(method):
     for t in range(10**9, 10**9 + 5):
         forgetting.update(cliques(range(20, 28), range(30, 38)), t)
     assert groups(forgetting.partition()) == {frozenset(range(20, 28)), frozenset(range(30, 38))}
+
+
+@trackers
+@pytest.mark.parametrize("seed", range(12))
+def test_erratic_streams_keep_the_state_sound(method, seed):
+    random = np.random.default_rng(seed)
+    init = ("auto", "random", "leiden")[seed % 3]
+    tracker = new(method, k=(None, 2, 5, None)[seed % 4], init=init, forget_after=1 + seed)
+    t = int(random.choice([0, -5, 10**15]))
+    for step in range(40):
+        t += int(random.choice([1, 1, 1, 1, 3, 10**9]))
+        edges = random.integers(
+            step, step + random.choice([2, 6, 40]), (random.choice([0, 1, 60]), 2)
+        )
+        said(tracker.update(edges, t))
+        found = tracker.partition()
+        assert not np.any((found.confidence < 0) | (found.confidence > 1))
+        assert sum(c["size"] for c in tracker.communities()) == np.sum(found.labels >= 0)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.algorithms.temporal.blocks import Blocks, Given, Spacetime, exposure, maximise, penalty
 
 # So many factors of at least 1e-15 can be multiplied before their logarithm must be taken.
@@ -127,6 +127,7 @@ def _pass_messages(
                 heard[1, a] = after if t < steps - 1 else 1.0
                 belief[a], product[a] = field, heard[0, a] * heard[1, a]
             for rank in range(degree):
+                prefetch(spatial, opposite[first + rank])
                 for a in range(k):
                     factor = 0.0
                     for b in range(k):

@@ -12,7 +12,7 @@ from shoal.algorithms.temporal.vem import VariationalEM
 from shoal.errors import ShoalError
 
 Solver = VariationalEM | BeliefPropagation
-SOLVERS: dict[str, type[Solver]] = {"vem": VariationalEM, "bp": BeliefPropagation}
+METHODS = ("vem", "bp")
 
 # Beliefs and messages take 8 bytes per cell, in a few copies: about 8 GB at this size.
 MOST_CELLS = 250_000_000
@@ -24,8 +24,9 @@ _PATIENCE = 2
 _LASTING = 0.1
 # Iterations that each start gets before the best one goes on alone.
 _TRIAL = 8
-# A fit has converged when its score moves by less than this per edge.
-_TOLERANCE = 1e-5
+# A fit has converged when its score moves by less than this per edge. A weak signal grows slowly
+# at first, so the answer needs the fine value; comparing values of K does not.
+_FINE, _ROUGH = 1e-7, 1e-5
 # A start trusts its labels this far, and supposes this much drift; EM corrects both.
 _TRUST, _DRIFT = 0.9, 0.1
 # Spectral clustering needs about this mean degree, and one more per community.
@@ -33,15 +34,28 @@ _CLUSTERABLE_DEGREE = 6
 
 
 def solve(
-    graph: Spacetime, method: str, k: int, given: Given, seed: int, iterations: int
+    graph: Spacetime,
+    method: str,
+    k: int,
+    given: Given,
+    seed: int,
+    iterations: int,
+    tolerance: float = _FINE,
 ) -> Solver:
-    """The best of a few starts, run until it converges or has had `iterations`."""
+    """The best of a few starts, run until it converges or has had `iterations`.
+
+    Belief propagation judges the starts for both methods: near the threshold, a mean field holds
+    on to the noise of the labels that it starts from.
+    """
     check_size(graph.nodes, graph.steps, graph.edges, k)
     trials = (
-        _iterate(SOLVERS[method](graph, beliefs, model, given), min(_TRIAL, iterations))
-        for beliefs, model in _starts(graph, k, given, seed)
+        _iterate(BeliefPropagation(graph, *start, given), min(_TRIAL, iterations), tolerance)
+        for start in _starts(graph, k, given, seed)
     )
-    return _iterate(max(trials, key=lambda solver: solver.scores[-1]), iterations)
+    best = max(trials, key=lambda solver: solver.scores[-1])
+    if method == "vem":
+        best = VariationalEM(graph, best.beliefs, best.model, given)
+    return _iterate(best, iterations, tolerance)
 
 
 def select(
@@ -54,9 +68,9 @@ def select(
     edges last. If they last longer than it explains, K is judged on the onsets alone.
     """
 
-    def attempt(edges: Spacetime, k: int) -> Solver:
+    def attempt(edges: Spacetime, k: int, tolerance: float = _ROUGH) -> Solver:
         given = Given(None if drift is None else redraws(k, drift))
-        return solve(edges, method, k, given, seed, iterations)
+        return solve(edges, method, k, given, seed, iterations, tolerance)
 
     most = min(graph.nodes, graph.edges, MOST_COMMUNITIES)
     onsets = judged = graph.onsets()
@@ -67,19 +81,16 @@ def select(
         searches = range(guess, 1, -1), range(guess + 1, most + 1)
         if not _edges_last(attempt(graph, guess), graph.kept().sum() // 2):
             judged = graph
-    best, best_k = attempt(judged, 1), 1
-    criteria = {1: best.criterion()}
+    criteria = {1: attempt(judged, 1).criterion()}
     for values in searches:
-        record, misses = criteria[best_k] if len(criteria) > 1 else -math.inf, 0
+        record, misses = max(criteria.values()) if len(criteria) > 1 else -math.inf, 0
         for k in values:
-            solver = attempt(judged, k)
-            criteria[k] = solver.criterion()
-            if criteria[k] > criteria[best_k]:
-                best, best_k = solver, k
+            criteria[k] = attempt(judged, k).criterion()
             record, misses = (criteria[k], 0) if criteria[k] > record else (record, misses + 1)
             if misses == _PATIENCE:
                 break
-    return best if judged is graph else attempt(graph, best_k), dict(sorted(criteria.items()))
+    criteria = dict(sorted(criteria.items()))
+    return attempt(graph, max(criteria, key=criteria.__getitem__), _FINE), criteria
 
 
 def _edges_last(solver: Solver, kept: int) -> bool:
@@ -98,8 +109,8 @@ def check_size(nodes: int, steps: int, edges: int, k: int) -> None:
         )
 
 
-def _iterate(solver: Solver, iterations: int) -> Solver:
-    scores, tolerance = solver.scores, _TOLERANCE * max(solver.graph.edges, 1)
+def _iterate(solver: Solver, iterations: int, tolerance: float) -> Solver:
+    scores, tolerance = solver.scores, tolerance * max(solver.graph.edges, 1)
     while len(scores) < iterations:
         # Two steps back, since belief propagation alternates its direction.
         if len(scores) > 2 and abs(scores[-1] - scores[-3]) < 2 * tolerance:

@@ -1,5 +1,6 @@
 """What the methods of the Markov block model (algorithms 15 to 19) share."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.temporal import estimates
-from shoal.algorithms.temporal.chains import Chains
+from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import ONSETS, PERSISTENCES, Summary
 from shoal.algorithms.transitions import HIGH
 from shoal.errors import ShoalError
@@ -165,3 +166,27 @@ class Markov(Method):
             votes = votes[np.lexsort((-counts, votes >> 32))]
             votes = votes[np.diff(votes >> 32, prepend=-1) != 0]
             self._membership.assign((votes >> 32).astype(np.int32), (votes & HIGH).astype(np.int32))
+
+
+class Refitting(Markov):
+    """Clusters the whole history whenever the edges seen have grown by the share `refresh`."""
+
+    def __init__(self, context: Context, corrected: bool, refresh: float, **given: Any) -> None:
+        super().__init__(context, corrected, **given)
+        self.refits = Schedule(amount("refresh", refresh))
+
+    def step(self, step: Step) -> None:
+        super().step(step)
+        due = self.refits.due(step.transitions.edges)
+        if self._must_start(step):
+            past = self._past()
+            self._take(past, [self._start(past)])
+        elif due and not step.first:
+            past = self._past()
+            self.refits.done(past)
+            self._take(past, self._proposals(past))
+        self._join_neighbours()
+
+    @abstractmethod
+    def _proposals(self, past: Past) -> Iterable[np.ndarray]:
+        """Labellings of the history, of which the likeliest is reported."""

@@ -1,5 +1,6 @@
 """Algorithm 17: spectral clustering of the new and the persistent edges, weighted and summed."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import PERSISTENCES, spectral_weights
 from shoal.errors import ShoalError
 from shoal.stream.methods.base import Context, Step
-from shoal.stream.methods.markov import MOST_K, Markov, Past, Schedule
+from shoal.stream.methods.markov import MOST_K, Past, Refitting, Schedule
 
 MATRICES = ("regularised", "normalised")
 
 
-class Persistent(Markov):
+class Persistent(Refitting):
     """Clusters W = `alpha` x onsets + `beta` x persistences.
 
     The weights are given, or follow from `P` and `Q` by (6.17), or are learned. W is clustered
@@ -33,7 +34,7 @@ class Persistent(Markov):
         refresh: float = 0.1,
         matrix: str = "regularised",
     ) -> None:
-        super().__init__(context, P=P, Q=Q)
+        super().__init__(context, True, refresh, P=P, Q=Q)
         if matrix not in MATRICES:
             raise ShoalError(f"matrix must be {' or '.join(MATRICES)}, not {matrix!r}")
         self._matrix = matrix
@@ -44,27 +45,11 @@ class Persistent(Markov):
             self._fixed = amount("alpha", alpha), amount("beta", beta)
         if self._fixed == (0, 0):
             raise ShoalError("alpha and beta are both 0: no edge would speak for a community")
-        self.refits, self.trials = Schedule(amount("refresh", refresh)), Schedule(1.0)
+        self.trials = Schedule(1.0)
 
     def step(self, step: Step) -> None:
+        self._trial = self.trials.due(step.transitions.edges)
         super().step(step)
-        edges = step.transitions.edges
-        due, trial = self.refits.due(edges), self.trials.due(edges)
-        if self._must_start(step):
-            past = self._past()
-            self._take(past, [self._start(past)])
-        elif due and not step.first:
-            past = self._past()
-            self.refits.done(past)
-            weights = [self._weights()]
-            if trial and not self._fixed:
-                # Weights learned from poor labels can hide the signal, so each kind gets a turn.
-                self.trials.done(past)
-                weights += [(1, 0), (0, 1)]
-            if not past.counts[:, PERSISTENCES].any():
-                weights = [(1, 0)]
-            self._take(past, [self._cluster(past, *pair) for pair in weights])
-        self._join_neighbours()
 
     def parameters(self) -> dict[str, Any]:
         alpha, beta = self._weights()
@@ -77,6 +62,16 @@ class Persistent(Markov):
     def _weights(self) -> tuple[float, float]:
         weights = self._fixed or spectral_weights(Chains(*self.chains))
         return weights if any(weights) else (1.0, 1.0)
+
+    def _proposals(self, past: Past) -> Iterable[np.ndarray]:
+        weights = [self._weights()]
+        if not past.counts[:, PERSISTENCES].any():
+            weights = [(1, 0)]
+        elif self._trial and not self._fixed:
+            # Weights learned from poor labels can hide the signal, so each kind gets a turn.
+            self.trials.done(past)
+            weights += [(1, 0), (0, 1)]
+        return (self._cluster(past, *pair) for pair in weights)
 
     def _cluster(self, past: Past, alpha: float, beta: float) -> np.ndarray:
         # The scale is of no account, and a mean near 1 suits the estimate of k.

@@ -10,14 +10,14 @@ from shoal.algorithms.graph import components, from_edges
 from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.mixture import two_kinds
-from shoal.stream.methods.base import Context, Step
-from shoal.stream.methods.markov import Markov, Past, Schedule
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.markov import Past, Refitting
 
 # The margins tried, in units of log(pairs). At 1, less than one wrong link is expected.
 MARGINS = (0, 0.5, 1, 2)
 
 
-class Rates(Markov):
+class Rates(Refitting):
     """The components of the linked pairs are the communities, so k is only an upper limit.
 
     Nearer means likelier, by more than `margin` nats. One wrong link merges two communities, so
@@ -34,21 +34,8 @@ class Rates(Markov):
         margin: float | None = None,
         refresh: float = 0.1,
     ) -> None:
-        super().__init__(context, False, P=P, Q=Q)
+        super().__init__(context, False, refresh, P=P, Q=Q)
         self._margin = None if margin is None else amount("margin", margin)
-        self.refits = Schedule(amount("refresh", refresh))
-
-    def step(self, step: Step) -> None:
-        super().step(step)
-        due = self.refits.due(step.transitions.edges)
-        if self._must_start(step):
-            past = self._past()
-            self._take(past, [self._start(past)])
-        elif due and not step.first:
-            past = self._past()
-            self.refits.done(past)
-            self._take(past, self._proposals(past))
-        self._join_neighbours()
 
     def _proposals(self, past: Past) -> Iterator[np.ndarray]:
         n, ages = len(past.slots), np.minimum(past.ages[past.low], past.ages[past.high])
