@@ -1,0 +1,1 @@
+"""The experiments of the two chapters, run with shoal."""
