@@ -104,8 +104,7 @@ class Daemon:
             with self._recovering(partition):
                 self._close(partition, None, None, None)
         for partition in wanted:
-            due = monotonic() >= self._troubles.get(partition, ("", 0.0))[1]
-            if due and partition not in self._loops and partition in wiring.partitions():
+            if partition not in self._loops and self._may_open(partition):
                 with self._recovering(partition):
                     self._open(partition)
         if wiring.membership:
@@ -120,6 +119,15 @@ class Daemon:
                 if not loop.step():
                     return False
         return True
+
+    def _may_open(self, partition: int | None) -> bool:
+        """Opening takes time, in which the daemon may be stopped or the partition may move on."""
+        wiring = self._wiring
+        if self._stop.is_set() or partition not in wiring.partitions():
+            return False
+        if wiring.reader and isinstance(wiring.reader.watcher.failure, Interrupted):
+            return False
+        return monotonic() >= self._troubles.get(partition, ("", 0.0))[1]
 
     def _open(self, partition: int | None) -> None:
         loop = self._loops[partition] = self._wiring.loop(partition).__enter__()

@@ -141,8 +141,8 @@ class Wiring:
         sinks: list[Sink] = []
         if isinstance(sink, KafkaOutput):
             name = f"{self._group}.output" + ("" if partition is None else f"-{partition}")
-            settings = self._topics, name, self._record_bytes, self._stop
-            sinks.append(kafka_sink.KafkaSink(self._clusters[-1], *settings))
+            cluster = self._clusters[-1]
+            sinks.append(kafka_sink.KafkaSink(cluster, self._topics, name, self._record_bytes))
         elif isinstance(sink, schema.JsonLinesOutput):
             sinks.append(JsonLinesSink(sink.path, resumable=True))
         elif isinstance(sink, schema.CsvOutput):

@@ -28,7 +28,16 @@ Emit = Literal["changes", "all", "final"]
 # With long windows, an empty partition should not hold the others back for a window's length.
 LONGEST_DEFAULT_IDLE = 60 * SECOND
 
+# A visit to every graph is repeated after this many times what it took, and within these seconds.
+SURVEY_SPACING = 50
+LONGEST_SURVEY_GAP = 5.0
+
 _NO_LABELS = Partition(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+
+
+def survey_gap(started: float) -> float:
+    """How long to wait after a visit to every graph, so that thousands cost little when idle."""
+    return min(SURVEY_SPACING * (monotonic() - started), LONGEST_SURVEY_GAP)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +83,7 @@ class Loop:
         self._unfinished: dict[str | None, Graph] = {}
         self._listening_since = monotonic()
         self._progress: Progress | None = None
+        self._watch_at = 0.0
         self._ended = False
 
     def __enter__(self) -> "Loop":
@@ -159,7 +169,8 @@ class Loop:
         if self.outage:
             log.info("the source is back")
             self.outage = None
-        if progress is None or progress is self._progress:
+        started = monotonic()
+        if progress is None or progress is self._progress or started < self._watch_at:
             return {}
         self._progress, self.lag = progress, progress.lag
         graphs = self._unfinished
@@ -170,6 +181,7 @@ class Loop:
         self._unfinished = {
             key: graph for key, graph in graphs.items() if graph.windows.waiting_edges
         }
+        self._watch_at = started + survey_gap(started)
         return graphs
 
     def _drain(self, key: str | None, graph: Graph) -> None:

@@ -15,13 +15,13 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily
 
 from shoal.state.store import Tally
-from shoal.stream.loop import Loop
+from shoal.stream.loop import Loop, survey_gap
 from shoal.stream.protocols import Rejected, Sink, Snapshot
 
 UPDATE_BUCKETS = (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 EVENT_KINDS = ("birth", "death", "merge", "split")
 
-# Seconds between two readings of the gauges, which visit every graph that has changed.
+# The least seconds between two readings of the gauges.
 REFRESH_GAP = 0.25
 
 _COUNTERS = {
@@ -115,10 +115,11 @@ class Metrics(Sink):
 
     def refresh(self, loops: Collection[Loop]) -> None:
         """Read the gauges, on the loops' own thread: a scrape never touches a tracker."""
-        if monotonic() < self._refresh_at:
+        started = monotonic()
+        if started < self._refresh_at:
             return
-        self._refresh_at = monotonic() + REFRESH_GAP
         self._read_trackers(loops)
+        self._refresh_at = started + max(REFRESH_GAP, survey_gap(started))
         windows = [graph.windows for loop in loops for graph in loop.graphs.values()]
         self.gauges["graphs"].set(len(windows))
         self.gauges["open_windows"].set(sum(map(len, windows)))

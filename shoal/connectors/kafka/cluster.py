@@ -27,6 +27,7 @@ _DEFAULTS = {
     "client_id": "shoal",
     "bootstrap_timeout_ms": 3_000,
     "reconnect_backoff_max_ms": 1_000,
+    "heartbeat_interval_ms": 500,
     "metrics_enabled": False,
 }
 
@@ -152,9 +153,7 @@ class Cluster:
         try:
             yield
         except (errors.KafkaError, OSError) as error:
-            lasting = any(isinstance(cause, _LASTING) for cause in (error, *error.args))
-            kind = ShoalError if lasting else Interrupted
-            raise kind(f"Kafka at {self.servers} failed while {doing}: {error}") from error
+            raise self._translate(error, doing) from error
 
     def _connect(self, kind: Any, settings: dict[str, Any]) -> Any:
         networks = []
@@ -167,15 +166,18 @@ class Cluster:
         chosen = {name: value for name, value in chosen.items() if name in kind.DEFAULT_CONFIG}
         servers = [server.strip() for server in self.servers.split(",")]
         _complaints.last = None
-        with self.errors("connecting"):
-            try:
-                return kind(bootstrap_servers=servers, kafka_client=network, **chosen)
-            except (errors.KafkaError, OSError) as error:
-                for each in networks:  # A client that fails to start leaves its thread running.
-                    each.close()
-                cause = _complaints.last or error
-                if isinstance(cause, FileNotFoundError | PermissionError):
-                    raise ShoalError(f"cannot read a file of client.ssl_*: {cause}") from error
-                raise cause if isinstance(cause, errors.KafkaError | OSError) else error from None
-            except (ValueError, TypeError, AssertionError) as error:
-                raise ShoalError(f"bad settings for Kafka at {self.servers}: {error}") from error
+        try:
+            return kind(bootstrap_servers=servers, kafka_client=network, **chosen)
+        except (errors.KafkaError, OSError, ValueError, TypeError, AssertionError) as error:
+            for each in networks:  # A client that fails to start leaves its thread running.
+                each.close()
+            raise self._translate(_complaints.last or error, "connecting") from error
+
+    def _translate(self, error: BaseException, doing: str) -> ShoalError:
+        causes = error, error.__context__, *error.args
+        if any(isinstance(cause, FileNotFoundError) for cause in causes):
+            return ShoalError("a file named by client.ssl_cafile, _certfile or _keyfile is missing")
+        lasting = any(isinstance(cause, _LASTING) for cause in causes)
+        passing = isinstance(error, errors.KafkaError | OSError) and not lasting
+        kind = Interrupted if passing else ShoalError
+        return kind(f"Kafka at {self.servers} failed while {doing}: {error}")

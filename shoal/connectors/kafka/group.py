@@ -141,7 +141,6 @@ class Membership(_Errand, ConsumerRebalanceListener):
             auto_offset_reset="latest",
             partition_assignment_strategy=[StickyPartitionAssignor],
             session_timeout_ms=SESSION_MS,
-            heartbeat_interval_ms=SESSION_MS // 20,
             metadata_max_age_ms=METADATA_AGE_MS,
         )
         consumer.subscribe([topic], listener=self)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
-from threading import Event, Thread
+from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -14,8 +14,11 @@ from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
 from shoal.stream import messages
 from shoal.stream.protocols import Interrupted, Rejected, Snapshot, TransactionalSink
 
-# Seconds after which a transaction is given up, and the stream resumes from its checkpoint.
-COMMIT_SECONDS = 45
+# A transaction is given up once it has made no headway between two looks, this many seconds apart.
+STALL_SECONDS = 5
+
+# The broker aborts a transaction after a minute.
+FLUSH_SECONDS = 60
 
 BATCH_BYTES = 256 << 10
 
@@ -50,13 +53,12 @@ class KafkaSink(TransactionalSink):
     committed offset carries the mark. No transaction is open while the tracker works.
     """
 
-    def __init__(
-        self, cluster: Cluster, topics: Topics, name: str, record_bytes: int, stop: Event
-    ) -> None:
-        self._cluster, self._topics, self._name, self._stop = cluster, topics, name, stop
+    def __init__(self, cluster: Cluster, topics: Topics, name: str, record_bytes: int) -> None:
+        self._cluster, self._topics, self._name = cluster, topics, name
         self._record_bytes = record_bytes
         self._anchor = TopicPartition(topics.snapshots, 0)
         self._pending: list[tuple[str, bytes | None, bytes | None]] = []
+        self._sent: list[Any] = []
 
     def open(self, position: Any) -> None:
         self._producer = self._cluster.producer(
@@ -99,14 +101,14 @@ class KafkaSink(TransactionalSink):
     def _transact(self, pending: list[tuple[str, bytes | None, bytes | None]], mark: str) -> None:
         producer = self._producer
         producer.begin_transaction()
-        sent = []
+        sent = self._sent = []
         try:
             # Records without a key go to one partition, which keeps them in order.
             for topic, key, value in pending:
                 sent.append(producer.send(topic, value, key, partition=None if key else 0))
             offsets = {self._anchor: OffsetAndMetadata(0, mark, -1)}
             producer.send_offsets_to_transaction(offsets, self._name)
-            producer.flush(COMMIT_SECONDS)
+            producer.flush(FLUSH_SECONDS)
         finally:
             # A failed send shows only in its future, and is the cause of any error above.
             for future in sent:
@@ -115,9 +117,10 @@ class KafkaSink(TransactionalSink):
         if not all(future.succeeded() for future in sent):
             raise KafkaTimeoutError("records were not acknowledged")
         producer.commit_transaction()
+        sent.clear()
 
     def _call(self, doing: str, work: Callable[[], object]) -> None:
-        """Do work on another thread, since the client waits for a dead broker without end."""
+        """Do work on another thread, since the client can wait without end once a broker dies."""
         done: Future[object] = Future()
 
         def attempt() -> None:
@@ -126,11 +129,13 @@ class KafkaSink(TransactionalSink):
             except BaseException as error:
                 done.set_exception(error)
 
-        started = monotonic()
+        headway, since = -1, monotonic()
         Thread(target=attempt, name=f"shoal: {doing}", daemon=True).start()
         while not wait([done], 0.1).done:
-            patience = PATIENCE_MS / 1000 if self._stop.is_set() else COMMIT_SECONDS
-            if monotonic() - started > patience:
-                raise Interrupted(f"Kafka at {self._cluster.servers} hangs while {doing}")
+            if monotonic() - since > STALL_SECONDS:
+                before, headway = headway, sum(1 + future.is_done for future in self._sent)
+                if headway == before:
+                    raise Interrupted(f"Kafka at {self._cluster.servers} hangs while {doing}")
+                since = monotonic()
         with self._cluster.errors(doing):
             done.result()
