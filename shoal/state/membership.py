@@ -29,7 +29,8 @@ class Membership(Stored):
     """The labels that a tracker reports.
 
     A method numbers its communities from 0, as it likes; users see ids, which are never reused.
-    A number that gains its first member is a birth, and one that loses its last is a death.
+    A number that gains its first member is a birth. One that loses its last is a death, or a
+    merge if most of them join one other community.
     Methods read the arrays freely, but write `labels` only through `assign` and `adopt`.
     """
 
@@ -80,10 +81,10 @@ class Membership(Stored):
         if (count := int(labels.max()) + 1) > len(self.ids):
             self.ids = grown(self.ids, count, -1)
             self.sizes, self.born = grown(self.sizes, count), grown(self.born, count)
-        changes = _move(self.labels, self.sizes, slots, labels)
+        before = self.labels.take(slots)
         self._touched.append(slots)
-        if len(changes):
-            self._note_births_and_deaths(changes)
+        if _move(self.labels, self.sizes, slots, labels):
+            self._note_births_and_ends(before, labels)
 
     def adopt(
         self, proposal: np.ndarray, newcomers: np.ndarray | None = None, count: int = 0
@@ -133,16 +134,23 @@ class Membership(Stored):
         was, sizes_before, now, sizes_after = (tuple(a.tolist()) for a in (*before, *after))
         self._events.append(Event(kind, was, now, sizes_before, sizes_after))
 
-    def _note_births_and_deaths(self, changes: np.ndarray) -> None:
+    def _note_births_and_ends(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Note the communities that some moves have started, emptied, or poured into another."""
         nothing = NO_SLOTS, NO_SLOTS
-        for number, lost in changes:
+        for number in np.flatnonzero((self.sizes > 0) & (self.ids < 0)):
             at = [number]
-            if self.sizes[number] and self.ids[number] < 0:
-                self.ids[at], self.born[at] = self._new_ids(1), self.t
-                self._note("birth", nothing, (self.ids[at], self.sizes[at]))
-            elif not self.sizes[number] and self.ids[number] >= 0:
-                self._note("death", (self.ids[at], np.array([lost])), nothing)
-                self.ids[at] = -1
+            self.ids[at], self.born[at] = self._new_ids(1), self.t
+            self._note("birth", nothing, (self.ids[at], self.sizes[at]))
+        for number in np.flatnonzero((self.sizes == 0) & (self.ids >= 0)):
+            targets, counts = np.unique(after[before == number], return_counts=True)
+            into, lost = targets[counts.argmax()], counts.sum()
+            if into >= 0 and self.sizes[into] > counts.max() >= lost / 2:
+                sizes = np.array([self.sizes[into] - counts.max(), lost])
+                was = self.ids[[into, number]], sizes
+                self._note("merge", was, (self.ids[[into]], self.sizes[[into]]))
+            else:
+                self._note("death", (self.ids[[number]], np.array([lost])), nothing)
+            self.ids[number] = -1
 
     def _note_lineage(self, lineage: Lineage, ids: np.ndarray, sizes: np.ndarray) -> None:
         heir = np.full(len(self.ids), -1)
@@ -177,30 +185,19 @@ def _grouped(items: np.ndarray, keys: np.ndarray) -> dict[int, list[int]]:
 
 
 @kernel
-def _move(
-    labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Relabel slots and keep `sizes` true. Returns a row (number, members lost) for each
-    community that was empty at some point."""
-    changes = np.empty((2 * len(slots), 2), np.int64)
-    count = 0
+def _move(labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.ndarray) -> bool:
+    """Relabel slots and keep `sizes` true. Returns whether a community was empty at some point."""
+    empty = False
     for row in range(len(slots)):
-        if targets[row] >= 0:
-            changes[count, 0], changes[count, 1] = targets[row], 0
-            count += sizes[targets[row]] == 0
-            sizes[targets[row]] += 1
-    for slot in slots:
-        if labels[slot] >= 0:
-            sizes[labels[slot]] -= 1
-    for slot in slots:  # An emptied community counts its losses below zero for a moment.
-        if labels[slot] >= 0 and sizes[labels[slot]] <= 0:
-            sizes[labels[slot]] -= 1
-    for row in range(len(slots)):
-        old, labels[slots[row]] = labels[slots[row]], targets[row]
-        if old >= 0 and sizes[old] < 0:
-            changes[count, 0], changes[count, 1], sizes[old] = old, -sizes[old], 0
-            count += 1
-    return changes[:count]
+        old, new = labels[slots[row]], targets[row]
+        labels[slots[row]] = new
+        if new >= 0:
+            empty |= sizes[new] == 0
+            sizes[new] += 1
+        if old >= 0:
+            sizes[old] -= 1
+            empty |= sizes[old] == 0
+    return empty
 
 
 @kernel

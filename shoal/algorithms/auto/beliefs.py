@@ -1,7 +1,7 @@
 """A node's belief about its community, and how neighbours' messages change it.
 
 A belief names at most three candidates; the rest of its probability is spread over all other
-communities by their priors. A message carries only the sender's best label. So nothing is n x K.
+communities by their priors. A message carries only the sender's best labels. So nothing is n x K.
 """
 
 import math
@@ -58,12 +58,10 @@ def make_model(
 
 
 @inline
-def support(ratio: float, probability: float, spread: float) -> float:
-    """The log factor for a neighbour's best label over the others, from an event `ratio` times as
-    likely within a community. What the neighbour doubts is spread evenly: `spread` is 1 / (K - 1).
-    """
-    other = min((1 - probability) * spread, probability)
-    return math.log(float32((1 + (ratio - 1) * probability) / (1 + (ratio - 1) * other)))
+def support(ratio: float, probability: float, other: float) -> float32:
+    """The factor for a label that a neighbour holds with this probability, over one that it holds
+    with the `other`, from an event `ratio` times as likely within a community."""
+    return float32((1 + (ratio - 1) * probability) / (1 + (ratio - 1) * other))
 
 
 # Columns of the scratch table that `settle` works in, with a row for each row of the model.

@@ -90,18 +90,21 @@ class Blocks:
     @cached_property
     def span_support(self) -> np.ndarray:
         """For each class of duration, its log-likelihood ratio, inside over between."""
-        if self._duration_gain <= 0:
+        if self._duration_gain <= 0 or not self.spans.any(axis=1).all():
             return np.zeros(SPANS)
-        counts = self.spans / self.typical + self.spans.sum(axis=0) / self.evidence.total + 1e-9
+        counts = (
+            self.spans / self.typical
+            + SPANS * self.spans.sum(axis=1)[:, None] / 2 / self.evidence.total
+        )
         logs = np.log(counts / counts.sum(axis=1, keepdims=True))
         return logs[1] - logs[0]
 
-    def model(self) -> np.ndarray:
+    def model(self, even: bool) -> np.ndarray:
         """The parameters that belief propagation needs."""
         parts, unit = self.parts, self.typical
         ratios = density_ratios(parts.inside / unit, parts.volumes / unit, parts.squares / unit**2)
         shares = parts.volumes / (2 * self.evidence.total)
-        return make_model(parts.sizes, ratios, shares, 1 / self.dispersion)
+        return make_model(parts.sizes, ratios, shares, 1e-9 if even else 1 / self.dispersion)
 
     @property
     def assortative(self) -> bool:

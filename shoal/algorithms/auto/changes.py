@@ -33,7 +33,9 @@ def born(blocks: Blocks, newcomers: np.ndarray) -> np.ndarray | None:
         return None
     count = len(blocks.parts.sizes)
     labels = blocks.labels.copy()
-    labels[among.slots] = count + louvain(among.graph(), rounds=1)
+    labels[among.slots] = count + louvain(
+        among.graph(), resolution=among.total / evidence.total, rounds=1
+    )
     trial = Blocks(evidence, labels)
     closed = (trial.parts.inside > trial.parts.volumes / 4) & (trial.worth() > MARGIN)
     labels = np.where(closed[labels], labels, blocks.labels)

@@ -35,6 +35,10 @@ class Evidence:
         """The pairs in a mask. Its `slots` are then nodes of this evidence."""
         return Evidence(self.keys[chosen], self.weights[chosen], self.spans[chosen], self.n)
 
+    def longer(self) -> np.ndarray:
+        """Each pair's class of duration above the least, capped lest a few outweigh the rest."""
+        return np.minimum(self.spans - self.spans.min(), SPANS // 2).astype(np.float32)
+
     @property
     def typical(self) -> float:
         """The weight of one independent observation, were the graph sparse."""
@@ -97,7 +101,9 @@ def collect(
         if onsets >= FAINTEST and min(record.low, record.high) >= 0:
             keys[count] = np.int64(record.low) << 32 | record.high
             weights[count] = tempered(np.float32(onsets))
-            spans[count] = span_of(record.onsets, record.persistences)
+            spans[count] = span_of(
+                record.onsets, record.persistences + unit * (record.last == clock)
+            )
             count += present[record.low] & present[record.high]
     return keys[:count], weights[:count], spans[:count]
 

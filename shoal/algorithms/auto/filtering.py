@@ -99,10 +99,11 @@ def predict(
                 jumps[node, place] = (stayed * jumps[node, place] + redraws * prior) / (
                     mass + 1e-38
                 )
-        sure, spread = odds[node, 0], model[0, RATIO]
-        messages[node, ONSET] = support(model[name, RATIO], sure, spread)
-        messages[node, KEPT] = support(kept_ratio, sure, spread)
-        messages[node, ENDED] = support(ended_ratio, sure, spread)
+        sure = odds[node, 0]
+        other = min((1 - sure) * model[0, RATIO], sure)
+        messages[node, ONSET] = math.log(support(model[name, RATIO], sure, other))
+        messages[node, KEPT] = math.log(support(kept_ratio, sure, other))
+        messages[node, ENDED] = math.log(support(ended_ratio, sure, other))
         messages[node, 3] = 2 * name + (name > 0 and sure >= SURE)
 
 

@@ -8,6 +8,7 @@ from numpy import float32, uint32, uint64
 from shoal.algorithms.auto.beliefs import (
     CANDIDATES,
     LOG_RATIO,
+    PENALTY,
     PRIOR,
     RATIO,
     SCORE,
@@ -18,7 +19,7 @@ from shoal.algorithms.auto.beliefs import (
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.hashing import AHEAD
-from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.jit import inline, kernel, prefetch
 
 # How sure the first messages are of the labels given.
 FIRST_TRUST = 0.9
@@ -26,23 +27,30 @@ FIRST_TRUST = 0.9
 MOST_SUPPORT = 30.0
 # Sweeps end when fewer than this share of the nodes move in one.
 CALM = 0.002
+# A second name is passed over unless it is this much likelier than the rest.
+NEGLIGIBLE = 0.01
 
 
-def propagate(evidence: Evidence, labels: np.ndarray, sweeps: int) -> tuple[Blocks, Beliefs]:
+def propagate(
+    evidence: Evidence, labels: np.ndarray, sweeps: int, even: bool = False
+) -> tuple[Blocks, Beliefs]:
     """Improve labels (-1 for none), keeping their numbers. Each sweep costs O(pairs).
 
     A node that hears from no labelled node joins the largest community, with its prior as belief.
+    With `even`, sizes give no prior: where structure is faint, the largest would swallow all.
     """
     count = max(int(labels.max()) + 1, 1)
     _, starts, entries = evidence.incidence
     beliefs = Beliefs.blank(evidence.n)
-    said = np.empty((2 * len(evidence.keys), 2), float32)
+    beliefs.names[:, 0], beliefs.odds[:, 0] = labels + 1, labels >= 0
+    shares = evidence.degrees / (2 * evidence.total)
+    said = np.zeros((2 * len(evidence.keys), 4), float32)
     said[0::2, 0] = labels[evidence.keys >> 32] + 1
     said[1::2, 0] = labels[evidence.keys.astype(np.int32)] + 1
     said[:, 1] = FIRST_TRUST
     blocks = Blocks(evidence, _completed(labels), count)
     for sweep in range(sweeps):
-        model = blocks.model()
+        model = blocks.model(even)
         durations = blocks.span_support / blocks.typical
         _sweep(
             *beliefs,
@@ -50,6 +58,7 @@ def propagate(evidence: Evidence, labels: np.ndarray, sweeps: int) -> tuple[Bloc
             entries,
             evidence.weights,
             evidence.spans,
+            shares,
             said,
             model,
             1 / blocks.dispersion,
@@ -71,6 +80,24 @@ def _completed(labels: np.ndarray) -> np.ndarray:
     return np.where(labels < 0, np.int32(np.bincount(labels + 1, minlength=2)[1:].argmax()), labels)
 
 
+@inline
+def _hold(names: np.ndarray, odds: np.ndarray, node: int, share: float, held: np.ndarray) -> None:
+    """Add a node's share of all activity to its candidates, and the remainder to `held[0]`."""
+    for place in range(CANDIDATES):
+        held[uint32(names[node, place])] += share * odds[node, place]
+    held[0] += share * odds[node, CANDIDATES]
+
+
+@inline
+def _reprice(model: np.ndarray, held: np.ndarray, name: int) -> None:
+    """Keep a penalty in step with the beliefs. One that lags a sweep makes labels oscillate."""
+    if name:
+        share = min(max(held[name] + held[0] * model[name, PRIOR], 0.0), 1.0)
+        penalty = math.log(1 + (model[name, RATIO] - 1) * share)
+        model[0, PENALTY] += model[name, PRIOR] * (penalty - model[name, PENALTY])
+        model[name, PENALTY] = penalty
+
+
 @kernel
 def _sweep(
     names: np.ndarray,
@@ -80,17 +107,24 @@ def _sweep(
     entries: np.ndarray,
     weights: np.ndarray,
     spans: np.ndarray,
+    shares: np.ndarray,
     said: np.ndarray,
     model: np.ndarray,
     trust: float,
     durations: np.ndarray,
 ) -> None:
     """Update each node in turn from its messages, then tell each neighbour what it would believe
-    without that neighbour. `said[2 p]` is what pair p's lower end says: a name and a probability.
+    without that neighbour. `said[2 p]` is what pair p's lower end says: two names, each with its
+    probability.
     """
     scratch = np.zeros((len(model), 3))
     heard, stamps = np.empty(len(model) + 1, np.int32), np.full(len(model), -1, np.int32)
-    lent, last = np.empty(len(starts), float32), uint64(len(entries) - 1)
+    lent, last = np.empty((len(starts), 2), float32), uint64(len(entries) - 1)
+    spread, held = model[0, RATIO], np.zeros(len(model))
+    for node in range(len(starts) - 1):
+        _hold(names, odds, node, shares[node], held)
+    for name in range(1, len(model)):
+        _reprice(model, held, name)
     for node in range(len(starts) - 1):
         start, stop = uint64(starts[node]), uint64(starts[node + 1])
         stamps[0] = node
@@ -102,22 +136,39 @@ def _sweep(
             prefetch(spans, soon)
             pair = uint32(entries[entry, 1])
             theirs = uint32(2 * pair + (entries[entry, 0] > node))
-            name = uint32(said[theirs, 0])
-            nats = weights[pair] * (trust * model[name, LOG_RATIO] + durations[spans[pair]])
-            ratio = math.exp(float32(max(min(nats, MOST_SUPPORT), -MOST_SUPPORT / 2)))
-            lent[entry - start] = factor = support(ratio, said[theirs, 1], model[0, RATIO])
-            scratch[name, SCORE] += factor
-            heard[count], count, stamps[name] = name, count + (stamps[name] != node), node
-            onsets += weights[pair] * (name > 0)
+            doubt = 1 - said[theirs, 1]
+            other = min(doubt * spread, said[theirs, 1])
+            if said[theirs, 2] and spread < 1:
+                other = max(doubt - said[theirs, 3], 0) * spread / (1 - spread)
+            for place in range(2):
+                name, sure = uint32(said[theirs, 2 * place]), said[theirs, 2 * place + 1]
+                lent[entry - start, place] = 1
+                if name and (place == 0 or sure > other + NEGLIGIBLE):
+                    nats = weights[pair] * (trust * model[name, LOG_RATIO] + durations[spans[pair]])
+                    ratio = math.exp(float32(max(min(nats, MOST_SUPPORT), -MOST_SUPPORT / 2)))
+                    lent[entry - start, place] = factor = support(ratio, sure, other)
+                    scratch[name, SCORE] += math.log(factor)
+                    heard[count], count = name, count + (stamps[name] != node)
+                    stamps[name] = node
+            onsets += weights[pair] * (said[theirs, 0] > 0)
+        _hold(names, odds, node, -shares[node], held)
         for place in range(CANDIDATES):
+            _reprice(model, held, names[node, place])
             names[node, place] = 0
         settle(names, odds, jumps, node, model, trust * onsets, heard, count, scratch)
+        _hold(names, odds, node, shares[node], held)
+        for place in range(CANDIDATES):
+            _reprice(model, held, names[node, place])
         for entry in range(start, stop):
             theirs = uint32(2 * entries[entry, 1] + (entries[entry, 0] > node))
-            undo = math.exp(-lent[entry - start])
-            total, best, choice = odds[node, CANDIDATES], 0.0, 0
+            total, best, next_best, first, second = odds[node, CANDIDATES], 0.0, 0.0, 0, 0
             for place in range(CANDIDATES):
-                mass = odds[node, place] * (undo if names[node, place] == said[theirs, 0] else 1)
-                choice = names[node, place] if mass > best else choice
-                total, best = total + mass, max(best, mass)
-            said[theirs ^ 1, 0], said[theirs ^ 1, 1] = choice, best / max(total, 1e-38)
+                name, mass = names[node, place], odds[node, place]
+                mass /= lent[entry - start, 0] if name == said[theirs, 0] else 1
+                mass /= lent[entry - start, 1] if name == said[theirs, 2] else 1
+                second = first if mass > best else name if mass > next_best else second
+                first = name if mass > best else first
+                next_best, best = max(next_best, min(mass, best)), max(best, mass)
+                total += mass
+            said[theirs ^ 1, 0], said[theirs ^ 1, 1] = first, best / max(total, 1e-38)
+            said[theirs ^ 1, 2], said[theirs ^ 1, 3] = second, next_best / max(total, 1e-38)

@@ -7,13 +7,12 @@ import numpy as np
 from shoal.algorithms.auto.bisection import split
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
+from shoal.algorithms.auto.faint import faint_structure
 from shoal.algorithms.auto.propagation import propagate
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.static import cluster
 from shoal.algorithms.static.modularity import louvain
-from shoal.algorithms.static.kmeans import kmeans
-from shoal.algorithms.static.spectral import embed, unit_rows
 
 # Nats by which another structure must beat the current one, so that labels do not flicker.
 MARGIN = 2.0
@@ -23,8 +22,8 @@ SWEEPS = 4
 FINER = 3.0
 # Rounds of splitting in one refit: each can double the number of communities.
 SPLIT_ROUNDS = 3
-# Eigenvectors among which the widest gap is sought.
-DIRECTIONS = 13
+# Structure that saves fewer nats per node than this is faint, and is also sought spectrally.
+FAINT = 0.25
 
 
 def search(current: Blocks, k: int | None, seed: int) -> Blocks:
@@ -42,21 +41,10 @@ def search(current: Blocks, k: int | None, seed: int) -> Blocks:
         if labels is None or (finer := _polished(evidence, labels)).saving <= best.saving:
             break
         best = finer
+    if best.saving < FAINT * evidence.n and (faint := faint_structure(evidence, seed)):
+        if faint.k > best.k or faint.saving > best.saving:
+            return faint
     return best if best.saving > current.saving + MARGIN else current
-
-
-def faint_structure(evidence: Evidence, seed: int) -> Blocks | None:
-    """Polished spectral clustering, with K at the widest gap: it sees structure that greedy moves
-    miss, and offers some in noise too. None if the graph is too small or sparse for it."""
-    if evidence.n <= 2 * DIRECTIONS or evidence.total <= evidence.n * evidence.typical:
-        return None
-    found = []
-    for graph in _graphs(evidence):
-        values, vectors = embed(graph, DIRECTIONS, seed=seed, tolerance=0.1, products=60)
-        k = int(np.argmax(values[1:-1] - values[2:])) + 2
-        labels = kmeans(unit_rows(vectors[:, :k]), k, seed, restarts=3)
-        found.append(propagate(evidence, labels, SWEEPS)[0])
-    return max(found, key=lambda blocks: blocks.saving)
 
 
 def simplified(blocks: Blocks) -> Blocks:
@@ -97,9 +85,8 @@ def _polished(evidence: Evidence, labels: np.ndarray) -> Blocks:
 def _graphs(evidence: Evidence) -> Iterator[Graph]:
     """The onsets; and the long-lasting pairs, where durations differ."""
     yield evidence.graph()
-    longer = evidence.spans - np.float32(evidence.spans.min())
-    if longer.any():
-        yield evidence.graph(evidence.weights * (longer**2 + 1e-3))
+    if (longer := evidence.longer()).any():
+        yield evidence.graph(evidence.weights * (longer**2 + 0.01))
 
 
 def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:

@@ -84,11 +84,6 @@ class Auto(Method):
 
     def drop(self, slots: np.ndarray) -> None:
         self.core.drop(slots)
-        hunch = self.refits.hunch
-        hunch[slots[slots < len(hunch)]] = 0
-
-    def compacted(self) -> None:
-        self.refits.forget_hunch()
 
     def pairs_wanted(self) -> int:
         per_node = SETTLED_PAIRS_PER_NODE if self.core.settled else PAIRS_PER_NODE

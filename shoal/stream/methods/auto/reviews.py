@@ -1,7 +1,5 @@
 """Reviews: which filter predicts better, and what has changed that history would be slow to see."""
 
-import math
-
 import numpy as np
 
 from shoal.algorithms.auto import changes
@@ -71,7 +69,9 @@ class Reviews(Stored):
         """Review a slow graph's present edges. What is new there is all that there is to go by."""
         core, pairs = self._core, self._pairs
         core.lead_with(nimble=self.lead > -LEAD)
-        self._review(core.evidence(pairs.records[pairs.live], math.inf), seed, recent=False)
+        live = pairs.records[pairs.live]
+        live["onsets"], live["persistences"] = 1, 0
+        self._review(core.evidence(live, 1.0), seed, recent=False)
 
     def _arbitrate(self, evidence: Evidence) -> bool:
         """Score the labels that each filter held before the epoch; say whether both failed."""
