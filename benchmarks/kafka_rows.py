@@ -4,6 +4,7 @@ Each is timed from when its clients are connected. The daemon's time ends when i
 committed and its checkpoint saved.
 """
 
+import gc
 import json
 import tempfile
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from benchmarks.harness import Row, timed
 from scripts.kafka import Broker
 from scripts.rig import Client, simulated
 from shoal.connectors.kafka.publishing import arrow_messages
+from shoal.connectors.kafka.source import COLLECTOR_THRESHOLD
 from shoal.daemon.config import parse
 from shoal.daemon.wiring import Wiring
 from shoal.report.sink import TimelineSink
@@ -45,7 +47,12 @@ def _topic(values: Iterator[bytes]) -> Iterator[tuple[Client, Path, int]]:
         while part := list(islice(values, 20_000)):
             client.send("edges", part)
             count += len(part)
-        yield client, Path(folder), count
+        thresholds = gc.get_threshold()
+        gc.set_threshold(COLLECTOR_THRESHOLD)  # As `shoal run` does, and here for the peer too.
+        try:
+            yield client, Path(folder), count
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 def _poll_seconds(client: Client, count: int, fetch_bytes: int) -> float:

@@ -1,5 +1,6 @@
 """`shoal run`: the daemon."""
 
+import gc
 import signal
 from threading import Event, Thread
 from typing import Any
@@ -34,6 +35,7 @@ def command(config: str, check: bool) -> None:
     from shoal.daemon.config import load
 
     settings = load(config)
+    from shoal.connectors.kafka.source import COLLECTOR_THRESHOLD
     from shoal.daemon.service import Daemon
 
     daemon = Daemon(settings, stop)
@@ -41,6 +43,7 @@ def command(config: str, check: bool) -> None:
         click.echo(f"{config} is valid.")
         return
     logs.configure(settings.log)
+    gc.set_threshold(COLLECTOR_THRESHOLD)
     daemon.run()
 
 

@@ -101,6 +101,7 @@ class Wiring:
             None if config.window.idle is None else parse_duration(config.window.idle),
             config.limits.open_windows,
             config.limits.waiting_edges,
+            config.limits.window_edges,
             parse_duration((self._checkpoint or schema.Checkpoint()).every),
         )
 

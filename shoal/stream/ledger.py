@@ -17,7 +17,7 @@ from shoal.stream.windows import Skip
 log = logging.getLogger(__name__)
 
 # Seconds between commits: ten times what the last one took, within these bounds. A stream that
-# is behind so spends a tenth of its time on them, and one that keeps up is seen promptly.
+# is behind takes the longest, and so spends little of its time on them.
 COMMIT_SPACING = 10
 SHORTEST_COMMIT_GAP = 0.1
 LONGEST_COMMIT_GAP = 1.0
@@ -35,6 +35,8 @@ class Ledger:
         checkpoint_every: float,
     ) -> None:
         self.journal = Journal(os.urandom(8).hex())
+        self.behind = False
+        """Whether the source has a backlog, so that throughput matters more than delay."""
         self._source = source
         self._sinks = sinks
         self._plain = [sink for sink in sinks if not isinstance(sink, TransactionalSink)]
@@ -113,7 +115,7 @@ class Ledger:
             sink.flush()
         now = monotonic()
         gap = min(max(COMMIT_SPACING * (now - started), SHORTEST_COMMIT_GAP), LONGEST_COMMIT_GAP)
-        self._commit_at = now + gap
+        self._commit_at = now + (LONGEST_COMMIT_GAP if self.behind else gap)
 
     def committing_for(self) -> float:
         """The seconds that the commit under way has taken so far. Any thread may ask."""

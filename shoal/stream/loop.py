@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from math import inf
 from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from shoal.errors import ShoalError
 from shoal.state.partition import Partition
 from shoal.state.store import Store
 from shoal.stream.durations import SECOND, to_seconds
@@ -27,6 +29,9 @@ Emit = Literal["changes", "all", "final"]
 
 # With long windows, an empty partition should not hold the others back for a window's length.
 LONGEST_DEFAULT_IDLE = 60 * SECOND
+
+# More unread records than this are a backlog, and no mere trickle between two polls.
+BACKLOG_RECORDS = 10_000
 
 # A visit to every graph is repeated after this many times what it took, and within these seconds.
 SURVEY_SPACING = 50
@@ -53,6 +58,8 @@ class Rules:
     open_windows: int = 1_000
     """Past this many open windows, or the next many edges in them, leading lanes wait."""
     waiting_edges: int = 20_000_000
+    window_edges: float = inf
+    """The edges that may wait beyond those, which only a window without end would bring."""
     checkpoint_every: int = 30 * SECOND
 
 
@@ -128,6 +135,11 @@ class Loop:
             touched.update(self._watch_clock())
         for key, graph in touched.items():
             self._drain(key, graph)
+            if graph.windows.waiting_edges > self.rules.waiting_edges + self.rules.window_edges:
+                raise ShoalError(
+                    f"a window{f' of {key!r}' if key else ''} has passed limits.window_edges: "
+                    "mend the producer whose time stands still, and raise the limit to go on"
+                )
         if not self.outage:
             self.ledger.keep_up(monotonic())
         self._hold_back()
@@ -173,6 +185,7 @@ class Loop:
         if progress is None or progress is self._progress or started < self._watch_at:
             return {}
         self._progress, self.lag = progress, progress.lag
+        self.ledger.behind = sum(self.lag.values()) > BACKLOG_RECORDS
         graphs = self._unfinished
         for key, graph in graphs.items():
             self._admit_lanes(key, graph)

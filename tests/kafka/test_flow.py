@@ -3,6 +3,7 @@
 import csv
 import json
 import time
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from click.testing import CliRunner
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
 
-from scripts.rig import message
+from scripts.rig import Client, message
 from shoal.cli.main import cli
 from shoal.connectors.kafka import arrow
 from tests.kafka.stage import HOUR, PASSWORD, closings, expected, snapshots
@@ -200,3 +201,21 @@ def test_tls_and_sasl_with_a_secret_from_the_environment(stage, broker, monkeypa
     assert "certificate verify failed" in daemon.log
     client["ssl_cafile"] = "nowhere.pem"
     assert daemon.start().finish() == 2 and "client.ssl_cafile" in daemon.log
+
+
+def test_a_partition_added_while_running_is_read(stage):
+    stream = snapshots(10)
+    stage.create()
+    stage.send(stream, 0, 5)
+    daemon = stage.daemon(checkpoint={"every": "1h"}).start()
+    stage.output(daemon, 4)
+    with stage.client.admin() as admin:
+        admin.create_partitions({stage.edges: 2})
+    daemon.until(lambda: "new partition" in daemon.log)
+    with closing(Client(stage.client.address)) as stage.client:
+        stage.partitions = 2
+        stage.send(stream, 5, 8)
+        stage.output(daemon, 7)
+        daemon.kill()
+        stage.send(stream, 8)
+        assert stage.output(daemon.start(), 9) == expected(stream)

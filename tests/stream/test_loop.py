@@ -214,3 +214,11 @@ def test_a_stop_between_closed_windows_loses_none(tmp_path, monkeypatch):
         with Loop(source, [sink], Rules(SECOND, Digest), store, event) as running:
             running.run()
     assert [[s.time for s in sink.snapshots] for sink in (first, second)] == [[0], [1, 2, 3]]
+
+
+def test_a_window_without_end_is_refused():
+    source = Listed([[batch([5] * 10)]] * 100)
+    rules = Rules(SECOND, Digest, waiting_edges=10, window_edges=25)
+    with pytest.raises(ShoalError, match="window_edges"), Loop(source, [], rules) as running:
+        running.run()
+    assert source.done == 4

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ import pyarrow as pa
 
 from shoal.connectors.kafka import arrow
 from shoal.connectors.kafka.settings import Fields, Limits, Malformed
-from shoal.state.columns import as_ids, same_kind
+from shoal.state.columns import BadValue, as_ids, same_kind
 from shoal.stream.durations import SECOND, TIME_LIMIT, UNITS, format_duration, parse_duration
 from shoal.stream.protocols import Batch, Rejected
 
@@ -42,16 +41,14 @@ class Decoder:
     def decode(
         self, records: Sequence[Any], lane: int, key: str | None = None
     ) -> Iterator[Batch | Rejected]:
-        """The edges of one partition's records, in order."""
-        for is_arrow, run in groupby(records, lambda record: arrow.is_stream(record.value)):
-            if is_arrow:
-                for record in run:
-                    yield from self._arrow(record, lane, key)
-            else:
-                yield from self._json(list(run), lane, key)
+        """The edges of one partition's records, in order.
 
-    def _json(self, records: list[Any], lane: int, key: str | None) -> Iterator[Batch | Rejected]:
-        """Decode all at once; if that fails, halve until the records at fault stand alone."""
+        All are decoded as JSON at once. If that fails they are halved, until Arrow batches and
+        the records at fault stand alone.
+        """
+        if len(records) == 1 and arrow.is_stream(records[0].value):
+            yield from self._arrow(records[0], lane, key)
+            return
         try:
             batch = Batch(*self._json_columns(records), lane, key)
         except _FAULTS as fault:
@@ -63,14 +60,14 @@ class Decoder:
                 yield batch
             return
         half = len(records) // 2
-        yield from self._json(records[:half], lane, key)
-        yield from self._json(records[half:], lane, key)
+        yield from self.decode(records[:half], lane, key)
+        yield from self.decode(records[half:], lane, key)
 
-    def _json_columns(self, records: list[Any]) -> tuple[np.ndarray, Any, Any]:
-        values = [record.value for record in records]
-        if None in values:
-            raise Malformed("a tombstone: the record has no value")
-        messages = list(map(self._parse, values))
+    def _json_columns(self, records: Sequence[Any]) -> tuple[np.ndarray, Any, Any]:
+        try:
+            messages = list(map(self._parse, [record.value for record in records]))
+        except TypeError:
+            raise Malformed("a tombstone: the record has no value") from None
         numbers = [message.time for message in messages]
         if str in set(map(type, numbers)):
             numbers = [self._read_time(n) if isinstance(n, str) else n for n in numbers]
@@ -78,10 +75,10 @@ class Decoder:
             time = self._microseconds(np.array(numbers, np.float64))
         except OverflowError:
             raise Malformed("the time is out of range") from None
-        written = np.array([record.timestamp for record in records])
+        written = np.array([record.timestamp for record in records], np.int64)
         if self._impossible(time, written).any():
             raise Malformed(f"the time {messages[0].time} {self._why_impossible()}")
-        if all(message.edges is None for message in messages):
+        if [message.edges for message in messages].count(None) == len(messages):
             sources = [message.source for message in messages]
             targets = [message.target for message in messages]
         else:
@@ -96,9 +93,10 @@ class Decoder:
         return time, source, target
 
     def _ids(self, values: list[Any], name: str) -> Any:
-        if None in values:
-            raise Malformed(f"`{name}` is missing or null")
-        ids = as_ids(values, name)
+        try:
+            ids = as_ids(values, name)
+        except BadValue:
+            raise Malformed(f"`{name}` is missing or null") from None
         if not isinstance(ids, np.ndarray):
             self._limits.check_ids(arrow.lengths(ids), name)
         return ids

@@ -39,6 +39,7 @@ class Limits(Section, frozen=True):
     graphs: Count = 10_000
     open_windows: Count = 1_000
     waiting_edges: Count = 20_000_000
+    window_edges: Count = 100_000_000
 
     def check_batch(self, edges: int) -> None:
         if edges > self.batch_edges:

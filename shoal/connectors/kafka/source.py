@@ -23,6 +23,10 @@ POLL_MS = 50
 # Enough records to spread the cost of a decoding over, and few enough to stay in the cache.
 POLL_RECORDS = 5_000
 
+# At Python's default of 700 new objects, the garbage collector walks every poll's records over
+# and over. A process that reads small records does better with a threshold above one poll's.
+COLLECTOR_THRESHOLD = 10 * POLL_RECORDS
+
 # Seconds between log lines about bad records. The dead letters have them all.
 COMPLAINT_GAP = 10
 
