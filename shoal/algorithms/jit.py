@@ -1,14 +1,19 @@
 """How kernels are compiled and spread over threads."""
 
 import os
+import sys
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
 T = TypeVar("T")
@@ -19,7 +24,12 @@ LEAST_SHARED_WORK = 20_000
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function: cached on disk, and free of the GIL so that heartbeats go on."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    # numba's cache watches only the function's own file, but is named after the function.
+    function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # Nowhere to write: every start compiles.
+        compiled.enable_caching()
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -27,6 +37,23 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(
         error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(function)
+
+
+@cache
+def _imports_digest(module: str) -> int:
+    """A checksum of the kernels and constants that a module has imported, and of theirs."""
+    digest = 0
+    for name, value in vars(sys.modules[module]).items():
+        if isinstance(value, int | float):
+            digest = zlib.crc32(f"{name}={value}".encode(), digest)
+        elif isinstance(value, Dispatcher) and (home := value.py_func.__module__) != module:
+            digest = zlib.crc32(_source(home), digest ^ _imports_digest(home))
+    return digest
+
+
+@cache
+def _source(module: str) -> bytes:
+    return Path(str(sys.modules[module].__file__)).read_bytes()
 
 
 @intrinsic

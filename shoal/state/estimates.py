@@ -29,6 +29,8 @@ MEMORY = 8.0
 # is then at most about 12 nats sure, and a few edges can turn it.
 FIRST_DRIFT, LEAST_DRIFT = 0.005, 1e-5
 MOST_DRIFT = 0.25
+# Above this chance of persisting, most of a history's edges may not have ended yet.
+SLOW = 0.95
 # The chance that an edge lasts, inside or between, is drawn to the common one by this many edges.
 SHRINKAGE = 20.0
 # Pairs that meet again this many times as often as chance has it are calm, or fully bursty.
@@ -70,6 +72,12 @@ class Estimates(Stored):
         fresh[3] += snapshots
         fresh[4] += transitions.edges > 0
         return fresh[ONSET] + fresh[KEPT] + fresh[ENDED]
+
+    @property
+    def slow(self) -> bool:
+        """Whether nearly all edges persist."""
+        kept, ended = (self.totals[kind] + self.fresh[kind] for kind in (KEPT, ENDED))
+        return kept > SLOW * (kept + ended)
 
     def restart(self, blocks: Blocks, numbers: int) -> None:
         """Take densities from a fit, in place of the tallies so far."""

@@ -146,6 +146,11 @@ class Membership(Stored):
             into, lost = targets[counts.argmax()], counts.sum()
             if into >= 0 and self.sizes[into] > counts.max() >= lost / 2:
                 sizes = np.array([self.sizes[into] - counts.max(), lost])
+                if lost > sizes[0]:  # The larger part keeps its id, whichever way the nodes went.
+                    for array in (self.ids, self.born):
+                        array[[into, number]] = array[[number, into]]
+                    self._touched.append(np.flatnonzero(self.labels == into).astype(np.int32))
+                    sizes = sizes[::-1]
                 was = self.ids[[into, number]], sizes
                 self._note("merge", was, (self.ids[[into]], self.sizes[[into]]))
             else:

@@ -112,16 +112,16 @@ class Blocks:
         denser = self.between / self.between_exposure < self.evidence.total / self.exposure
         return bool(denser or self.span_support[0] < 0)
 
-    def expected_share(self, pairs: Evidence) -> float:
-        """The share of all onsets that the model expects from the pairs of some evidence."""
+    def expected_share(self, others: Evidence | None = None) -> float:
+        """The share of all onsets that the model expects from its own pairs, or from `others`."""
         evidence = self.evidence
-        places = np.minimum(np.searchsorted(evidence.slots, pairs.slots), evidence.n - 1)
-        degrees = evidence.degrees[places] * (evidence.slots[places] == pairs.slots)
+        keys, degrees, labels = evidence.keys, evidence.degrees, self.labels
+        if others is not None:
+            places, known = evidence.find(others.slots)
+            keys, degrees, labels = others.keys, degrees[places] * known, labels[places]
         rates = self.parts.inside / np.maximum(self.parts.exposure, 1e-9)
         background = self.between / self.between_exposure
-        return (
-            _expected(pairs.keys, degrees, self.labels[places], rates, background) / evidence.total
-        )
+        return _expected(keys, degrees, labels, rates, background) / evidence.total
 
     def links(self, span_support: np.ndarray) -> Links:
         """Sum the pairs between each two communities."""

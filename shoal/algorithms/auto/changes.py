@@ -12,8 +12,6 @@ from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.graph import components, from_edges
 from shoal.algorithms.static.modularity import louvain
 
-# Nats that a split or a birth must save on one epoch. Chance gives that once in e^margin tries.
-MARGIN = 6.0
 # Two communities merge when the density between them is surely (by this many standard errors)
 # more than this share of the density inside, and not much above it.
 SURELY, MERGED_SHARE, MOST_SHARE = 2.5, 0.55, 1.5
@@ -21,7 +19,7 @@ SURELY, MERGED_SHARE, MOST_SHARE = 2.5, 0.55, 1.5
 DURATION_NATS = 0.05
 
 
-def born(blocks: Blocks, newcomers: np.ndarray) -> np.ndarray | None:
+def born(blocks: Blocks, newcomers: np.ndarray, margin: float) -> np.ndarray | None:
     """Labels with new numbers for groups of newcomers that keep to themselves, if any do."""
     evidence = blocks.evidence
     if not newcomers.any():
@@ -37,9 +35,9 @@ def born(blocks: Blocks, newcomers: np.ndarray) -> np.ndarray | None:
         among.graph(), resolution=among.total / evidence.total, rounds=1
     )
     trial = Blocks(evidence, labels)
-    closed = (trial.parts.inside > trial.parts.volumes / 4) & (trial.worth() > MARGIN)
+    closed = (trial.parts.inside > trial.parts.volumes / 4) & (trial.worth() > margin)
     labels = np.where(closed[labels], labels, blocks.labels)
-    return labels if Blocks(evidence, labels).saving > blocks.saving + MARGIN else None
+    return labels if Blocks(evidence, labels).saving > blocks.saving + margin else None
 
 
 def merged(blocks: Blocks, span_support: np.ndarray) -> np.ndarray | None:
@@ -62,10 +60,15 @@ def merged(blocks: Blocks, span_support: np.ndarray) -> np.ndarray | None:
 
 
 def reviewed(
-    blocks: Blocks, newcomers: np.ndarray, span_support: np.ndarray, tried: np.ndarray, seed: int
+    blocks: Blocks,
+    newcomers: np.ndarray,
+    span_support: np.ndarray,
+    tried: np.ndarray,
+    margin: float,
+    seed: int,
 ) -> np.ndarray | None:
     """Labels after the first kind of change that shows, or None. Only the communities in the mask
-    `tried` are probed for a split. Numbers keep their meaning."""
-    if (labels := born(blocks, newcomers)) is None:
+    `tried` are probed for a split. Numbers keep their meaning. A new community must save `margin` nats."""
+    if (labels := born(blocks, newcomers, margin)) is None:
         labels = merged(blocks, span_support)
-    return split(blocks, tried, MARGIN, seed) if labels is None else labels
+    return split(blocks, tried, margin, seed) if labels is None else labels

@@ -35,6 +35,15 @@ class Evidence:
         """The pairs in a mask. Its `slots` are then nodes of this evidence."""
         return Evidence(self.keys[chosen], self.weights[chosen], self.spans[chosen], self.n)
 
+    def untempered(self) -> "Evidence":
+        """The same pairs, weighed by their plain counts."""
+        return Evidence(self.keys, np.maximum(self.weights, self.weights**2), self.spans, self.n)
+
+    def find(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The node of each slot (or some other node), and whether it has one."""
+        places = np.minimum(np.searchsorted(self.slots, slots), self.n - 1)
+        return places, self.slots[places] == slots
+
     def longer(self) -> np.ndarray:
         """Each pair's class of duration above the least, capped lest a few outweigh the rest."""
         return np.minimum(self.spans - self.spans.min(), SPANS // 2).astype(np.float32)
@@ -87,11 +96,12 @@ def span_of(onsets: float, persistences: float) -> int:
 
 @kernel
 def collect(
-    records: np.ndarray, unit: float, clock: int, recent: bool, present: np.ndarray
+    records: np.ndarray, unit: float, clock: int, recent: bool, slow: bool, present: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Keys, weights and spans of the pairs among `present` slots, in one pass over the records.
 
     Pairs weigh their `recent` onsets or else all of them, and then at least one while in contact.
+    In a `slow` graph an edge that goes on counts as long: its age only says when it came.
     """
     keys = np.empty(len(records) + 1, np.int64)
     weights, spans = np.empty(len(keys), np.float32), np.empty(len(keys), np.uint8)
@@ -101,9 +111,8 @@ def collect(
         if onsets >= FAINTEST and min(record.low, record.high) >= 0:
             keys[count] = np.int64(record.low) << 32 | record.high
             weights[count] = tempered(np.float32(onsets))
-            spans[count] = span_of(
-                record.onsets, record.persistences + unit * (record.last == clock)
-            )
+            going_on = (math.inf if slow else unit) if record.last == clock else 0.0
+            spans[count] = span_of(record.onsets, record.persistences + going_on)
             count += present[record.low] & present[record.high]
     return keys[:count], weights[:count], spans[:count]
 

@@ -10,13 +10,16 @@ from shoal.algorithms.auto.incidence import by_node
 from shoal.algorithms.lineage import trace
 from shoal.state.estimates import Estimates
 from shoal.state.filter import Filter
-from shoal.state.nodes import VACANT
+from shoal.state.nodes import NO_SLOTS, VACANT
 from shoal.state.stored import Stored, grown
 from shoal.stream.methods.base import Context
 
 # A node is present if seen within this many epochs, and a newcomer for its first few. Only present
 # nodes shape communities: in a history with churn, mere contemporaries would look like one.
 PRESENT_EPOCHS, NEW_EPOCHS = 4, 3
+# A community is awake if this share of its present members was seen in the last two epochs, and
+# they are this share of all its members, or at least these few.
+AWAKE, FEW = 0.25, 5
 # A pinned belief is never surer than this.
 MOST_PINNED = 0.999
 
@@ -34,6 +37,7 @@ class Core(Stored):
         """Counts the snapshots in which something changed: silence is no evidence of drift."""
         self.memory = 0.0
         """The faded weight of all onsets."""
+        self.epoch_weight = 0.0
         self.epochs = 0
         self.epoch_starts = [-VACANT] * PRESENT_EPOCHS
         self.ages = np.zeros(0, np.uint8)
@@ -63,8 +67,8 @@ class Core(Stored):
         self.ages[slots] = 0
         self.stale = True
 
-    def advance(self, keys: np.ndarray, tags: np.ndarray, arrived: np.ndarray) -> None:
-        """Run the filters over a snapshot's tagged transitions, and report the leader's labels."""
+    def advance(self, keys: np.ndarray, tags: np.ndarray, arrived: np.ndarray) -> np.ndarray:
+        """Run the filters over a snapshot's tagged transitions; return the slots to `report`."""
         self.clock = (self.clock + 1) % 2**31
         membership, estimates = self._membership, self.estimates
         if self.alive > 1:
@@ -75,10 +79,11 @@ class Core(Stored):
             self.nimble.step(*step, estimates.drift, 1.0)
             if not self.settled:
                 self.steady.step(*step, 0.0, estimates.trust)
-            self.report(step[0].nodes)
-        elif self.alive and len(arrived):
+            return step[0].nodes
+        if self.alive and len(arrived):
             membership.assign(arrived, np.full(len(arrived), membership.sizes.argmax(), np.int32))
             membership.confidence[arrived] = 1
+        return NO_SLOTS
 
     def report(self, slots: np.ndarray) -> None:
         """Give these nodes the leader's labels. With a given k, no community is left empty."""
@@ -121,9 +126,17 @@ class Core(Stored):
         self.settled = settled
 
     def present(self) -> np.ndarray:
-        """A mask over the slots in use."""
-        last_seen = self._nodes.last_seen[: self._nodes.extent]
-        return (last_seen >= (-VACANT if self._k else self.epoch_starts[0])) & (last_seen != VACANT)
+        """A mask over the slots in use. A community that has gone quiet is absent as a whole."""
+        last_seen, sizes = self._nodes.last_seen[: self._nodes.extent], self._membership.sizes
+        if self._k is not None:
+            return last_seen != VACANT
+        seen, lately = ((last_seen >= t) & (last_seen != VACANT) for t in self.epoch_starts[::2])
+        names = self._membership.labels[: len(last_seen)] + 1
+        members, active = (np.bincount(names[m], minlength=len(sizes) + 1) for m in (seen, lately))
+        awake = (active >= AWAKE * members) & (
+            members >= np.minimum(AWAKE * np.append(0, sizes), FEW)
+        )
+        return seen & awake[names]
 
     def newcomers(self) -> np.ndarray:
         """A mask over the slots in use. Those who came in the first epoch never count."""
@@ -133,15 +146,16 @@ class Core(Stored):
         self._pairs.used()["recent"] = 0
         for each in self.filters:
             each.freeze()
-        self.epochs += 1
+        self.epochs, self.epoch_weight = self.epochs + 1, 0.0
         self.epoch_starts = [*self.epoch_starts[1:], t]
         self.ages += (self.ages < NEW_EPOCHS) & (self._nodes.last_seen != VACANT)
         self.population = int(np.count_nonzero(self.present()))
 
     def evidence(self, records: np.ndarray, unit: float, recent: bool = False) -> Evidence:
-        """These records' pairs among the present nodes; see `collect`."""
-        present = self.present()
-        return Evidence(*collect(records, unit, self._pairs.clock, recent, present), len(present))
+        """These records' recent onsets, or their history among the present nodes; see `collect`."""
+        present = np.ones(self._nodes.extent, bool) if recent else self.present()
+        pairs = collect(records, unit, self._pairs.clock, recent, self.estimates.slow, present)
+        return Evidence(*pairs, len(present))
 
     def adopt(self, blocks: Blocks, beliefs: Beliefs | None = None) -> None:
         """Report a fit's communities. Nodes that are not in it follow their old community."""

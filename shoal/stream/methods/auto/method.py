@@ -11,6 +11,7 @@ from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import collect
 from shoal.algorithms.auto.search import dense
 from shoal.algorithms.transitions import row_of
+from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import Transitions
 from shoal.stream.methods.auto.core import Core
 from shoal.stream.methods.auto.refits import Refits
@@ -56,8 +57,7 @@ class Auto(Method):
         elif core.stale:
             core.learn()
         changes = len(transitions.keys) - transitions.edges + transitions.onsets
-        if changes:
-            self._filter(transitions, step.arrived)
+        active = self._filter(transitions, step.arrived) if changes else NO_SLOTS
         self.unreviewed += changes
         self.since_glance += 1
         short = core.alive < min(self._k or 1, self._nodes.count) and transitions.onsets > 0
@@ -73,6 +73,8 @@ class Auto(Method):
         elif self._slow(transitions.edges, changes):
             self.holding, self.unreviewed, self.since_glance = False, 0, 0
             self.reviews.glance(self._next_seed())
+        if len(active):  # Last, so that a merge is not first seen as members swapping labels.
+            core.report(active)
         if core.stale or waiting > 2 * core.population + 10 * core.alive:
             core.learn()
 
@@ -93,7 +95,7 @@ class Auto(Method):
         estimates, table = self.core.estimates, self._pairs
         everyone = np.ones(self._nodes.extent, bool)
         keys, weights, spans = collect(
-            table.records[pairs], table.unit, table.clock, False, everyone
+            table.records[pairs], table.unit, table.clock, False, estimates.slow, everyone
         )
         ends = (keys >> 32) + keys.astype(np.int32) - slot
         ratios = estimates.model[:, LOG_RATIO].take(self._membership.labels[ends] + 1, mode="clip")
@@ -117,7 +119,7 @@ class Auto(Method):
         sizes, estimates = self._membership.sizes, self.core.estimates
         return estimates.densities(sizes) if len(estimates.counts) == len(sizes) else sizes * 0.0
 
-    def _filter(self, transitions: Transitions, arrived: np.ndarray) -> None:
+    def _filter(self, transitions: Transitions, arrived: np.ndarray) -> np.ndarray:
         """Fade the history by this snapshot's weight, and run the filters on it."""
         core, estimates = self.core, self.core.estimates
         tags, weight, repeated = filtering.temper(
@@ -133,8 +135,8 @@ class Auto(Method):
         self._pairs.refractory = estimates.burstiness * APART / estimates.pace
         core.memory = core.memory * fade + weight
         self.refits.weight += weight
-        self.reviews.weight += weight
-        core.advance(transitions.keys, tags, arrived)
+        core.epoch_weight += weight
+        return core.advance(transitions.keys, tags, arrived)
 
     def _initialise(self) -> None:
         """Start the filters from a given Partition, or from a static method on the first edges."""

@@ -19,8 +19,11 @@ SWEEPS = 6
 # Searches that find nothing new are spaced out, to at most one in this many refits, once there are
 # this many onsets per node (more, while no clear structure is known). The other refits only polish.
 MOST_SPACING, PATIENT_FROM, FAINT_PATIENT_FROM = 5, 16.0, 48.0
-# The nats, beyond one for each, by which the present epoch must favour more communities.
-CONFIRMATION = 2.0
+# The nats, beyond one for each, by which the present epoch must favour more communities;
+# and the share of their gain per pair in the history that it must show.
+CONFIRMATION, BORNE_OUT = 2.0, 0.5
+# That takes this many onsets, times the number of nodes.
+RIPE = 3.0
 
 
 class Refits(Stored):
@@ -36,7 +39,9 @@ class Refits(Stored):
         self.doubtful = self.faint = False
 
     def due(self) -> bool:
-        return self.weight > (DOUBTFUL_GROWTH if self.doubtful else GROWTH) * self._core.memory
+        if self.doubtful:
+            return self.weight > DOUBTFUL_GROWTH * self._core.memory
+        return self.weight > GROWTH * self._core.memory and self._ripe()
 
     def run(self, seed: int, afresh: bool = False) -> None:
         """Polish the labels on the history and perhaps search it; `afresh` insists on both."""
@@ -51,7 +56,7 @@ class Refits(Stored):
         best = current
         young = core.memory < (FAINT_PATIENT_FROM if self.faint else PATIENT_FROM) / 2 * evidence.n
         spacing = 1 if young else min(1 + self.fruitless // 2, MOST_SPACING)
-        searching = afresh or self.unsearched > spacing * GROWTH * core.memory
+        searching = afresh or (self.unsearched > spacing * GROWTH * core.memory and self._ripe())
         if searching or current.k < min(self._k or 0, evidence.n):
             best, self.unsearched = search(current, self._k, seed), 0.0
             self.faint = best.saving < FAINT * evidence.n
@@ -77,7 +82,7 @@ class Refits(Stored):
         self.doubtful = bool(confidence < DOUBTFUL) and not (
             core.nimble_leads or core.estimates.burstiness == 1
         )
-        core.estimates.gauge(best.expected_share(evidence))
+        core.estimates.gauge(Blocks(evidence.untempered(), best.labels).expected_share())
 
     def _polished(self, evidence: Evidence, labels: np.ndarray) -> tuple[Blocks, Beliefs | None]:
         blocks, beliefs = propagate(evidence, labels, SWEEPS, self.faint)
@@ -85,17 +90,28 @@ class Refits(Stored):
             return Blocks(evidence, np.where(labels < 0, blocks.labels, labels)), None
         return blocks, beliefs
 
+    def _must_confirm(self) -> bool:
+        """Whether new communities wait for recent edges. In a bursty stream those mislead."""
+        core = self._core
+        return self._k is None and core.epochs > 0 and core.estimates.burstiness < 1
+
+    def _ripe(self) -> bool:
+        """Whether enough of the epoch has gone by to confirm what a search may find."""
+        return not self._must_confirm() or self._core.epoch_weight >= RIPE * self._core.population
+
     def _outdated(self, best: Blocks, current: Blocks) -> bool:
         """Whether this epoch fails to bear out new communities that a long history proposes.
 
         Those who have moved, or came at the same time, share a past but are no community.
         """
         core = self._core
-        if self._k or best.k <= current.k or not core.epochs or core.estimates.burstiness == 1:
+        if best.k <= current.k or not self._must_confirm():
             return False
         recent = core.evidence(self._pairs.used(), self._pairs.unit, recent=True)
-        places = np.searchsorted(best.evidence.slots, recent.slots).clip(max=best.evidence.n - 1)
+        places = best.evidence.find(recent.slots)[0]
         if not recent.n:
             return True
         finer, coarser = (Blocks(recent, each.labels[places]).gain for each in (best, current))
-        return finer < coarser + best.k - current.k + CONFIRMATION
+        claimed = (best.gain - current.gain) * best.dispersion / best.evidence.total
+        due = BORNE_OUT * claimed * recent.total / recent.dispersion
+        return finer - coarser < max(due, best.k - current.k + CONFIRMATION)

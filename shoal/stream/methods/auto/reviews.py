@@ -1,5 +1,7 @@
 """Reviews: which filter predicts better, and what has changed that history would be slow to see."""
 
+import math
+
 import numpy as np
 
 from shoal.algorithms.auto import changes
@@ -22,6 +24,9 @@ LEAD, BURSTY_LEAD = 3.0, 0.05
 # Everything is refitted when labels predict less than this share of the usual, if that is as much
 # as these nats.
 SURPRISE, LEAST_EXPECTED = 0.1, 50.0
+# Nats that a split or a birth must save: chance gives that once in e^margin tries. A small slow
+# graph has fewer to give, and is seldom tried.
+MARGIN = 6.0
 # Each review probes communities in turn for a split, up to this many pairs or this share of all.
 PROBED_PAIRS, PROBED_SHARE = 50_000, 1 / 32
 # Outdated history keeps about this share of an epoch's weight, for nodes that were silent in it.
@@ -36,8 +41,6 @@ class Reviews(Stored):
     def __init__(self, context: Context, core: Core) -> None:
         self._nodes, self._pairs, self._membership, self._k = context[:4]
         self._core = core
-        self.weight = 0.0
-        """Of the onsets in this epoch."""
         self.lead = 0.0
         """The nats by which `nimble` has lately predicted better than `steady`."""
         self.usual_gain = self.usual_nodes = 0.0
@@ -46,7 +49,7 @@ class Reviews(Stored):
     def due(self) -> bool:
         core = self._core
         length = EPOCH / 2 * core.population * (1 + (PATIENCE - 1) * core.estimates.burstiness)
-        return self.weight >= max(length, LEAST_EPOCH, self._pairs.size / RECORDS_PER_ONSET)
+        return core.epoch_weight >= max(length, LEAST_EPOCH, self._pairs.size / RECORDS_PER_ONSET)
 
     def close_epoch(self, t: int, seed: int) -> bool:
         """Review the epoch. Returns whether the labels have lost all meaning, and history too."""
@@ -61,7 +64,6 @@ class Reviews(Stored):
             else:
                 self._review(evidence, seed, recent=True)
         self.usual_nodes += (evidence.n - self.usual_nodes) / min(core.epochs + 1, 8)
-        self.weight = 0.0
         core.next_epoch(t)
         return surprised
 
@@ -90,6 +92,7 @@ class Reviews(Stored):
     def _review(self, evidence: Evidence, seed: int, recent: bool) -> None:
         core, membership, pairs = self._core, self._membership, self._pairs
         count, labels = len(membership.sizes), membership.labels[evidence.slots]
+        labels = np.where(labels < 0, core.leader.names[evidence.slots, 0] - 1, labels)
         labels[labels < 0] = membership.sizes.argmax()
         blocks = Blocks(evidence, labels, count)
         if core.settled and recent:
@@ -97,8 +100,11 @@ class Reviews(Stored):
             core.estimates.gauge(SAMPLE * blocks.expected_share(sample))
         if self._k is not None:
             return
+        margin = MARGIN if recent else min(MARGIN, math.log(len(evidence.keys)))
         newcomers, support = core.newcomers()[evidence.slots], core.estimates.span_support
-        found = changes.reviewed(blocks, newcomers, support, self._next_probes(blocks), seed)
+        found = changes.reviewed(
+            blocks, newcomers, support, self._next_probes(blocks), margin, seed
+        )
         if found is None:
             return
         moved = found != labels

@@ -1,0 +1,83 @@
+"""The default method's kernels against a few lines of dense NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.special import gammaln, xlogy
+
+from shoal.algorithms.auto import filtering
+from shoal.algorithms.auto.beliefs import Beliefs, make_model
+from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.evidence import Evidence
+from shoal.algorithms.auto.incidence import by_node
+from tests.engine.streams import draw
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_the_filter_is_bayes_rule_on_dense_beliefs(k):
+    rng, n, drift, lasting = np.random.default_rng(k), 30, 0.05, (1.5, 0.6)
+    sizes, ratios, shares = rng.integers(5, 20, k), rng.uniform(2, 6, k), rng.dirichlet([9] * k)
+    model, prior = make_model(sizes, ratios, shares, 1.0), sizes / sizes.sum()
+    dense = rng.dirichlet([1] * k, n)
+    names, odds, jumps = Beliefs.blank(n)
+    names[:, :k], odds[:, :k] = np.argsort(-dense) + 1, -np.sort(-dense)
+    messages, tallies = np.zeros((n, 4), np.float32), np.zeros((k + 1, filtering.TALLIES), np.int64)
+    for clock in range(1, 12):
+        edges = draw(rng, np.zeros(n, int), 0.4, 0)
+        kinds = rng.integers(3, size=len(edges), dtype=np.uint8)
+        tags = filtering.temper(kinds, np.zeros(len(edges), np.float32), 1.0)[0]
+        nodes, starts, entries = by_node(edges[:, 0] << 32 | edges[:, 1], tags, np.zeros(n, "i4"))
+        arrays = names, odds, jumps, nodes
+        filtering.predict(*arrays, model, *lasting, drift, clock, messages, tallies)
+        filtering.correct(*arrays, starts, entries, model, 1.0, messages, tallies)
+
+        best, dense = dense.argmax(axis=1), (1 - drift) * dense + drift * prior
+        sure = dense[np.arange(n), best]
+        for (i, j), kind in zip([*edges, *edges[:, ::-1]], [*kinds, *kinds], strict=True):
+            ratio = (ratios[best[j]], *lasting)[kind]
+            doubt = min((1 - sure[j]) / (k - 1), sure[j])
+            dense[i, best[j]] *= (1 + (ratio - 1) * sure[j]) / (1 + (ratio - 1) * doubt)
+            dense[i] /= 1 + (ratios - 1) * shares * (kind == 0)
+        dense /= dense.sum(axis=1, keepdims=True)
+        found = np.take_along_axis(dense, names[:, :k] - 1, axis=1)
+        np.testing.assert_allclose(odds[:, :k], found, rtol=5e-3, atol=1e-6)
+
+
+def fitted(seed):
+    rng, labels = np.random.default_rng(seed), np.repeat([0, 1, 2], [10, 15, 20]).astype(np.int32)
+    edges = draw(rng, labels, 0.5, 0.1)
+    weights = rng.uniform(1, 3, len(edges)).astype(np.float32)
+    matrix = np.zeros((45, 45))
+    matrix[tuple(edges.T)] = weights
+    keys, spans = edges[:, 0] << 32 | edges[:, 1], np.zeros(len(edges), np.uint8)
+    return Blocks(Evidence(keys, weights, spans, 45), labels), matrix + matrix.T
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_description_length_is_the_dense_one(seed):
+    blocks, matrix = fitted(seed)
+    labels, upper = blocks.labels, np.triu_indices(45, 1)
+    weights, products = matrix[upper], np.outer(matrix.sum(axis=1), matrix.sum(axis=1))[upper]
+    classes = np.where(labels[:, None] == labels, labels + 1, 0)[upper]
+    totals = np.bincount(classes, weights)
+    means = products * (totals / np.bincount(classes, products))[classes]
+    null = products * weights.sum() / products.sum()
+    misfit = ((weights - null) ** 2).sum() + (weights[weights > 0] ** 2).mean()
+    gain = (xlogy(weights, means) - xlogy(weights, null)).sum() / (misfit / weights.sum())
+    assert blocks.gain == pytest.approx(gain, rel=1e-5)
+    naming = gammaln(46) - gammaln(np.bincount(labels) + 1).sum() + math.log(math.comb(44, 2) / 2)
+    densities = np.log1p(totals[1:] * weights.sum() / (weights**2).sum()).sum() / 2
+    assert blocks.saving == pytest.approx(gain - naming - densities, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_price_of_a_merge_is_the_change_in_description_length(seed):
+    blocks, matrix = fitted(seed)
+    links = blocks.links(blocks.span_support)
+    parts = blocks.parts.take(links.first), blocks.parts.take(links.second)
+    saved = blocks.saved_apart(*parts, links.weights, joined=False)
+    for a, b, weight, nats in zip(links.first, links.second, links.weights, saved, strict=True):
+        merged = Blocks(blocks.evidence, np.where(blocks.labels == b, a, blocks.labels))
+        assert weight == pytest.approx(matrix[blocks.labels == a][:, blocks.labels == b].sum())
+        assert nats == pytest.approx(blocks.saving - merged.saving)

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+from shoal import Tracker
+from tests.engine.streams import draw, error, feed, planted
+
+SIZE, INSIDE, BETWEEN = 80, 0.06, 0.002
+
+
+def settled(seed, history, **settings):
+    rng, labels = np.random.default_rng(seed), np.repeat([0, 1, 2, 3, -1], SIZE)
+    tracker = Tracker(**settings)
+    feed(tracker, (draw(rng, labels, INSIDE, BETWEEN) for _ in range(history)))
+    return rng, labels, tracker, tracker.partition().to_dict()
+
+
+def run(tracker, rng, labels, steps):
+    return feed(tracker, (draw(rng, labels, INSIDE, BETWEEN) for _ in range(steps)))
+
+
+histories = pytest.mark.parametrize(("seed", "history"), [(0, 20), (1, 60), (2, 1000)])
+
+
+@histories
+def test_a_split_leaves_the_id_with_the_larger_part(seed, history):
+    rng, labels, tracker, ids = settled(seed, history)
+    labels[:30] = 4
+    [event] = run(tracker, rng, labels, 20)
+    assert (event.kind, event.before, event.after[0]) == ("split", (ids[0],), ids[0])
+    assert event.after[1] > max(ids.values())
+    assert event.sizes_after[0] > event.sizes_after[1]
+    assert run(tracker, rng, labels, 100) == []
+    assert error(tracker, labels) == 0
+
+
+@histories
+def test_a_merge(seed, history):
+    rng, labels, tracker, ids = settled(seed, history)
+    labels[labels == 1] = 0
+    [event] = run(tracker, rng, labels, 15)
+    assert (event.kind, set(event.before)) == ("merge", {ids[0], ids[SIZE]})
+    assert run(tracker, rng, labels, 100) == []
+    assert error(tracker, labels) == 0
+    assert tracker.partition().to_dict()[3 * SIZE] == ids[3 * SIZE]
+
+
+@histories
+def test_a_birth(seed, history):
+    rng, labels, tracker, _ = settled(seed, history)
+    labels[labels < 0] = 4
+    assert [event.kind for event in run(tracker, rng, labels, 15)] == ["birth"]
+    assert run(tracker, rng, labels, 100) == []
+    assert error(tracker, labels) == 0
+
+
+@histories
+def test_a_death_and_the_id_is_not_used_again(seed, history):
+    rng, labels, tracker, ids = settled(seed, history, forget_after=10)
+    labels[:SIZE] = -1
+    [event] = run(tracker, rng, labels, 15)
+    assert (event.kind, event.before) == ("death", (ids[0],))
+    labels[:SIZE] = 0
+    [event] = run(tracker, rng, labels, 15)
+    assert event.kind == "birth"
+    assert event.after[0] > max(ids.values())
+
+
+@histories
+@pytest.mark.parametrize("k", [4, 6])
+def test_a_reshuffle_of_everything_is_recovered_from(seed, history, k):
+    rng, labels, tracker, _ = settled(seed, history)
+    labels[labels >= 0] = rng.integers(k, size=4 * SIZE)
+    run(tracker, rng, labels, 25)
+    assert error(tracker, labels) <= 0.01
+    assert run(tracker, rng, labels, 100) == []
+
+
+@histories
+def test_one_node_that_moves_is_followed(seed, history):
+    rng, labels, tracker, _ = settled(seed, history)
+    labels[0] = 1
+    assert run(tracker, rng, labels, 15) == []
+    assert error(tracker, labels) == 0
+
+
+def test_structure_that_dissolves_into_noise_leaves_one_community():
+    rng, labels, tracker, _ = settled(0, 60)
+    feed(tracker, (draw(rng, labels, 0.015, 0.015) for _ in range(30)))
+    assert tracker.stats()["communities"] == 1
+
+
+def test_a_community_that_is_only_absent_lives_on():
+    rng, labels, tracker, ids = settled(0, 30)
+    assert run(tracker, rng, np.where(labels == 0, -1, labels), 200) == []
+    assert run(tracker, rng, labels, 20) == []
+    assert tracker.partition().to_dict() == ids
+
+
+@pytest.mark.parametrize("forget_after", [None, 10])
+@pytest.mark.parametrize("k", [1, 4])
+def test_contemporaries_are_no_community(k, forget_after):
+    tracker, events = Tracker(forget_after=forget_after), []
+    for t, (edges, truth) in enumerate(planted(300, nodes=600, k=k, degree=6, churn=0.02)):  # noqa: B007
+        events += tracker.update(edges).events if t > 10 else tracker.update(edges).events[:0]
+    assert events == []
+    assert error(tracker, truth) < 0.03
