@@ -24,7 +24,7 @@ class KafkaInput(Section, tag="kafka", frozen=True):
 class FileInput(Section, tag="file", frozen=True):
     path: Name
     columns: str | list[str] | dict[str, str] | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
 
 

@@ -3,6 +3,7 @@
 Every failure that may pass has one cure: drop the loop, and resume it from its checkpoint.
 """
 
+import gc
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,6 +29,10 @@ RETRY_SECONDS = 2.0
 # Seconds of waiting for a commit after which the daemon is not ready.
 SLOW_COMMIT = 5.0
 
+# The Kafka client leaves the socket of each failed connection to the garbage collector, which an
+# idle process seldom runs. This many seconds apart, it is run.
+SWEEP_SECONDS = 10.0
+
 # Seconds without a snapshot or a turn of the loop after which the daemon counts as stuck.
 STUCK_SECONDS = 600.0
 
@@ -45,7 +50,7 @@ class Daemon:
         self._troubles: dict[int | None, tuple[str, float]] = {}
         """Why a loop is down, and when to try it again."""
         self._unconnected: str | None = "starting"
-        self._turned_at = monotonic()
+        self._turned_at = self._swept_at = monotonic()
         self.metrics.gauges["ready"].set_function(lambda: self.not_ready() is None)
 
     def run(self) -> None:
@@ -60,7 +65,8 @@ class Daemon:
                 except Interrupted as error:
                     if str(error) != self._unconnected:
                         log.warning("waiting for the broker: %s", error)
-                    self._unconnected, self._turned_at = str(error), monotonic()
+                    self._unconnected = str(error)
+                    self._note_turn()
                     self._stop.wait(RETRY_SECONDS)
         log.info(
             "stopped", extra={name: self.metrics.counts[name] for name in ("snapshots", "edges")}
@@ -93,7 +99,13 @@ class Daemon:
             self._unconnected = None
             while not self._stop.is_set() and self._turn():
                 self.metrics.refresh(self._loops.values())
-                self._turned_at = monotonic()
+                self._note_turn()
+
+    def _note_turn(self) -> None:
+        self._turned_at = now = monotonic()
+        if now > self._swept_at + SWEEP_SECONDS:
+            self._swept_at = now
+            gc.collect(2 if self.not_ready() else 1)
 
     def _turn(self) -> bool:
         """Follow the assignment, then take a step in each loop. False once the source has ended."""
@@ -151,7 +163,10 @@ class Daemon:
             self._troubles[partition] = str(error), monotonic() + RETRY_SECONDS
             if partition in self._loops:
                 self.metrics.counts["recoveries"] += 1
+                store = self._loops[partition].ledger.store
                 self._close(partition, type(error), error, None)
+                if store and partition is None:
+                    store.check_owner()  # Two daemons must not take turns at fencing each other.
 
     def _close(self, partition: int | None, *failure: object) -> None:
         loop = self._loops.pop(partition)

@@ -70,6 +70,8 @@ class Store:
         self.current_at = time.time()
         """When the last checkpoint was last known to hold everything."""
         self._local = "file" in self._files.protocol
+        # Each remote filesystem has exceptions of its own.
+        self._faults = OSError if self._local else Exception
         self._identity = identity
         self._partition = partition
         self._top = self._root
@@ -84,7 +86,7 @@ class Store:
         return self._root if self._local else self._files.unstrip_protocol(self._root)
 
     def __enter__(self) -> "Store":
-        with ExitStack() as stack, self._writing():
+        with ExitStack() as stack, self._failing(Unwritable, "write to"):
             self._files.makedirs(self._root, exist_ok=True)
             self._check_layout()
             if self._local and self._partition is None:
@@ -102,7 +104,8 @@ class Store:
 
     def load(self) -> Tree | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
-        names = [name for name in self._list("checkpoint") if not name.endswith(".partial")]
+        with self._failing(ShoalError, "list"):
+            names = [name for name in self._list("checkpoint") if not name.endswith(".partial")]
         for name in reversed(names):
             try:
                 tree = self._read(name)
@@ -138,6 +141,11 @@ class Store:
     def confirm(self) -> None:
         """Note that nothing has happened since the last checkpoint."""
         self.current_at = time.time()
+
+    def check_owner(self) -> None:
+        with self._failing(Unwritable, "list"):
+            if self._last_owner() > self._owner:
+                raise Fenced(f"another daemon has taken over the checkpoints in {self}")
 
     def save_journal(self, tree: Tree) -> str:
         self._journal = self._write("journal", tree)
@@ -186,19 +194,16 @@ class Store:
         return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
     def _read(self, name: str) -> Tree:
-        try:
-            with self._files.open(f"{self._root}/{name}", "rb") as file:
-                return checkpoint.read(file, f"{self}/{name}")
-        except OSError as error:
-            raise ShoalError(f"cannot read {self}/{name}: {error}") from error
+        path = f"{self._root}/{name}"
+        with self._failing(ShoalError, f"read {name} in"), self._files.open(path, "rb") as file:
+            return checkpoint.read(file, f"{self}/{name}")
 
     def _write(self, kind: str, tree: Tree) -> str:
         self._count += 1
         name = self._name(kind, self._count)
         path = f"{self._root}/{name}"
-        with self._writing():
-            if self._last_owner() > self._owner:
-                raise Fenced(f"another daemon has taken over the checkpoints in {self}")
+        with self._failing(Unwritable, "write to"):
+            self.check_owner()
             if self._local:
                 with checkpoint.replacing(Path(path)) as file:
                     checkpoint.write(file, tree)
@@ -208,7 +213,7 @@ class Store:
         return name
 
     def _remove_before(self, kind: str, name: str, keep: str | None = None) -> None:
-        with suppress(OSError):  # The next call removes what this one could not.
+        with suppress(self._faults):  # The next call removes what this one could not.
             for old in self._list(kind):
                 if old < name and old != keep:
                     self._files.rm_file(f"{self._root}/{old}")
@@ -226,8 +231,11 @@ class Store:
         )
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _failing(self, kind: type[ShoalError], doing: str) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise Unwritable(f"cannot write to {self}: {error.strerror or error}") from error
+        except ShoalError:
+            raise
+        except self._faults as error:
+            reason = getattr(error, "strerror", None) or error
+            raise kind(f"cannot {doing} {self}: {reason}") from error

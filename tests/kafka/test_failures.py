@@ -180,6 +180,17 @@ def test_offsets_gone_through_retention(stage, stream):
     assert "Traceback" not in daemon.log
 
 
+def test_where_there_are_no_locks_the_later_daemon_wins(stage, stream):
+    no_locks = "import fcntl; fcntl.flock = lambda *arguments: None"
+    stage.send(stream, 0, 20)
+    first, second = (stage.daemon(name, checkpoint={"every": "1h"}) for name in ("first", "second"))
+    stage.output(first.start(no_locks), 19)
+    second.start(no_locks).until(second.ready)
+    stage.send(stream, 20)
+    assert first.finish() == 2 and "taken over the checkpoints" in first.log
+    assert stage.output(second, 59) == expected(stream)
+
+
 def test_a_checkpoint_serves_one_daemon_one_window_and_one_topic(stage, stream):
     stage.send(stream)
     stage.client.create(f"{stage.edges}-2")
