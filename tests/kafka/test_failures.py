@@ -51,7 +51,9 @@ def limit_records(stage, size):
 @pytest.fixture
 def stream(stage):
     stage.create(partitions=2)
-    return snapshots(60)
+    stream = snapshots(60)
+    expected(stream)  # Compiles the kernels, which a daemon on a full disk could not cache.
+    return stream
 
 
 def test_kill_at_random_moments(stage, stream):
