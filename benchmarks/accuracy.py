@@ -102,11 +102,8 @@ def planted(seed: int) -> tuple[str, str]:
             claimed.append(confidence)
             correct.append(right(labels, truth))
         own = mean_error((labels for labels, _ in results), stream)
-        best = (
-            ""
-            if lfr
-            else f"{mean_error(scored(peers.oracle(source.model, source.factors, stream)), stream):.3f}"
-        )
+        oracle = peers.oracle(source.model, source.factors, stream)
+        best = "" if lfr else f"{mean_error(scored(oracle), stream):.3f}"
         leiden = tuned_leiden(stream, LFR_RESOLUTIONS if lfr else RESOLUTIONS)
         count = f"{len(set(results[-1][0]) - {-1})} of {settings['k']}"
         given = ", ".join(f"{key}={value}" for key, value in settings.items())
@@ -138,9 +135,10 @@ def page(seed: int) -> str:
 ## Planted communities
 
 The share of nodes mislabelled under the best matching, averaged over snapshots
-{", ".join(map(str, SCORED))} of {STEPS}. The tracker has no settings. igraph's Leiden runs on a decayed sum of
-the snapshots, with the best of {len(DECAYS) * len(RESOLUTIONS)} pairs of decay and resolution, chosen with the true labels in
-hand. The oracle is told the parameters and every other node's true label, so no online method can
+{", ".join(map(str, SCORED))} of {STEPS}. The tracker has no settings. igraph's Leiden, with its two
+iterations, runs on a decayed sum of the snapshots, with the best of
+{len(DECAYS) * len(RESOLUTIONS)} pairs of decay and resolution, chosen with the true labels in hand.
+The oracle is told the parameters and every other node's true label, so no online method can
 beat it on average; it needs an n × K array, and is left out where K is in the thousands.
 
 {errors}
@@ -162,8 +160,8 @@ Means are over {MOMENTS} evenly spaced snapshots, teachers aside. The files are 
 {recorded()}
 
 Confidence is about the groups that the contacts show, and overstates agreement with a roll: two
-classes that mix can be one community. The handling of bursty contacts was developed on these four
-recordings, so they are no independent test of it.
+classes that mix can be one community. The handling of bursty contacts was developed on these
+four recordings, so they are no independent test of it.
 """
 
 

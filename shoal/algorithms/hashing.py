@@ -60,7 +60,7 @@ def _decimal(data: np.ndarray, start: int, stop: int) -> tuple[bool, np.int64]:
             return False, np.int64(0)
         value = value * np.uint64(10) + digit
     fits = value <= np.uint64(2**63 - 1) + np.uint64(negative)
-    return fits, -np.int64(value) if negative else np.int64(value)
+    return bool(fits), -np.int64(value) if negative else np.int64(value)
 
 
 @inline

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,26 +17,31 @@ from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Below this many items, handing work to a thread costs more than it saves.
 LEAST_SHARED_WORK = 20_000
+
+# Division by zero is not checked, and wrappers that nothing calls are not compiled.
+_njit: Any = partial(numba.jit, nopython=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function: cached on disk, and free of the GIL so that heartbeats go on."""
     # numba's cache watches only the function's own file, but is named after the function.
     function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = _njit(nogil=True)(function)
     with suppress(RuntimeError):  # Nowhere to write: every start compiles.
         compiled.enable_caching()
     return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a small helper that only kernels call, into its callers."""
-    return numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )(function)
+    """Compile a small helper that only kernels call, into its callers.
+
+    It cannot allocate: in return, passing it an array costs no atomic reference counting.
+    """
+    return _njit(forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
 
 
 @cache
@@ -79,7 +84,7 @@ prefetch: Any = _prefetch  # Callers do not pass the typing context.
 
 def thread_count() -> int:
     """The threads that kernels may use: NUMBA_NUM_THREADS, or else every core."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return int(vars(numba.config)["NUMBA_NUM_THREADS"])
 
 
 def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
@@ -88,13 +93,21 @@ def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) ->
     The parts depend on the thread count, so what `work` computes must not depend on them.
     `cost` is the number of elementary items behind the whole range, if not `size`.
     """
-    parts = min(thread_count(), size, (size if cost is None else cost) // LEAST_SHARED_WORK)
-    if parts <= 1:
+    parts = (size if cost is None else cost) // LEAST_SHARED_WORK
+    if parts <= 1 or (parts := min(parts, size, thread_count())) <= 1:
         return [work(0, size)]
     bounds = [size * part // parts for part in range(parts + 1)]
     pool = _pool(os.getpid())
     others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
     return [work(0, bounds[1]), *(future.result() for future in others)]
+
+
+def together(first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:
+    """Do two independent jobs, side by side if they hold `cost` items enough."""
+    if cost < 2 * LEAST_SHARED_WORK or thread_count() == 1:
+        return first(), second()
+    other = _pool(os.getpid()).submit(second)
+    return first(), other.result()
 
 
 @cache

@@ -6,6 +6,7 @@ spare bits of the hash above, so that a search seldom reads a record in vain.
 """
 
 import numpy as np
+from numpy import uint32, uint64
 
 from shoal.algorithms.hashing import AHEAD, mix
 from shoal.algorithms.jit import inline, kernel, prefetch
@@ -41,56 +42,62 @@ def follow(records: np.ndarray, pair: int, node: int) -> tuple[int, int]:
 
 
 @kernel
-def pack(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The key of each edge; a self-loop gets NO_EDGE, which sorts last."""
-    keys = np.empty(len(source), np.int64)
+def pack(source: np.ndarray, target: np.ndarray, keys: np.ndarray) -> None:
+    """Write the key of each edge; a self-loop gets NO_EDGE, which sorts last."""
     for row in range(len(keys)):
         low, high = min(source[row], target[row]), max(source[row], target[row])
         keys[row] = NO_EDGE if low == high else np.int64(low) << 32 | high
-    return keys
 
 
 @kernel
 def compare(
-    now: np.ndarray, before: np.ndarray, before_pairs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+    now: np.ndarray,
+    before: np.ndarray,
+    before_pairs: np.ndarray,
+    keys: np.ndarray,
+    kinds: np.ndarray,
+    pairs: np.ndarray,
+    places: np.ndarray,
+) -> tuple[int, int]:
     """Merge two snapshots' sorted keys into one list of transitions, without branches.
 
-    `now` may hold repeats and NO_EDGE; it is overwritten with its distinct keys. Returns those,
-    the keys, kinds and records of the transitions (no record yet for an onset), the position of
-    each distinct key among the transitions, and the number of onsets.
+    `now` may hold repeats and NO_EDGE; its distinct keys move to its front. Writes the keys, kinds
+    and records of the transitions (no record yet for an onset). Row 0 of `places` gets each edge's
+    position among them, row 1 the onsets' and row 2 the persistences'. Counts edges and onsets.
     """
     edges, previous = 0, -1
     for row in range(len(now)):
         key = now[row]
-        now[edges] = key
+        now[uint64(edges)] = key
         edges += (key != previous) & (key != NO_EDGE)
         previous = key
-    keys = np.empty(edges + len(before), np.int64)
-    kinds = np.empty(len(keys), np.uint8)
-    pairs = np.empty(len(keys), np.int32)
-    places = np.empty(edges + 1, np.int32)
     new = old = count = 0
     while new < edges or old < len(before):
-        a = now[np.uint64(new)] if new < edges else NO_EDGE
-        b = before[np.uint64(old)] if old < len(before) else NO_EDGE
-        at = np.uint64(count)
+        a = now[uint64(new)] if new < edges else NO_EDGE
+        b = before[uint64(old)] if old < len(before) else NO_EDGE
+        at, onsets = uint64(count), count - old
         keys[at] = min(a, b)
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
-        pairs[at] = before_pairs[np.uint64(old)] if old < len(before) else -1
-        places[np.uint64(new)] = count
+        pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
+        places[0, uint64(new)] = places[1, uint64(onsets)] = count
+        places[2, uint64(new - onsets)] = count
         new += a <= b
         old += b <= a
         count += 1
-    return now[:edges], keys[:count], kinds[:count], pairs[:count], places[:edges], count - old
+    return edges, count - old
 
 
 @inline
-def _search(index: np.ndarray, records: np.ndarray, key: int) -> tuple[int, int]:
+def _tag(hashed: np.int64, mask: int) -> np.int64:
+    return (hashed >> 32) & HIGH & ~mask
+
+
+@inline
+def _search(index: np.ndarray, records: np.ndarray, key: int) -> tuple[np.int64, np.int64]:
     """The key's cell, or the empty cell where it would go, and the hash bits to store there."""
     mask = len(index) - 1
     hashed = np.int64(mix(key))
-    at, tag = hashed & mask, (hashed >> 32) & HIGH & ~mask
+    at, tag = hashed & mask, _tag(hashed, mask)
     while index[at]:
         if index[at] & ~mask == tag:
             record = records[(index[at] & mask) - 1]
@@ -108,64 +115,69 @@ def _link(records: np.ndarray, rows: np.ndarray, pair: int) -> None:
 
 
 @kernel
-def count_edges(
+def count_persistences(
+    records: np.ndarray,
+    pairs: np.ndarray,
+    places: np.ndarray,
+    repeats: np.ndarray,
+    unit: float,
+    clock: int,
+) -> None:
+    """Add a persistence to the pairs at these places, and note in `repeats` how many they had."""
+    for row in range(len(places)):
+        prefetch(records, pairs[uint32(places[min(row + 2 * AHEAD, len(places) - 1)])])
+        place = uint32(places[row])
+        record = records[uint32(pairs[place])]
+        repeats[place] = record.persistences / unit
+        record.persistences += unit
+        record.last = clock
+
+
+@kernel
+def count_onsets(
     records: np.ndarray,
     index: np.ndarray,
     rows: np.ndarray,
     size: int,
     keys: np.ndarray,
-    kinds: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
+    repeats: np.ndarray,
     unit: float,
     clock: int,
     first: bool,
     refractory: float,
-) -> tuple[int, np.ndarray]:
-    """Add a snapshot's onsets and persistences to the records, making those that are new.
+) -> int:
+    """Add an onset to the keys at these places, making records as needed; return the new `size`.
 
-    Fills in `pairs` for the onsets. Returns the new number of records and, for each transition,
-    how many of its kind the pair had before (0 for an ending). An onset within `refractory` ticks of
-    the pair's last edge counts in proportion to the gap. Costs O(1) per edge.
+    Fills in `pairs`, and in `repeats` how many onsets each had. An onset within `refractory` ticks
+    of the pair's last edge counts in proportion to the gap. Costs O(1) per onset.
     """
-    mask = len(index) - 1
-    repeats = np.zeros(len(keys), np.float32)
-    sorted_places = np.empty(
-        len(places), np.int32
-    )  # Onsets from the front, the rest from the back.
-    onsets, kept = 0, len(places)
-    for place in places:
-        sorted_places[onsets] = sorted_places[kept - 1] = place
-        onsets += kinds[place] == ONSET
-        kept -= kinds[place] != ONSET
-    for row in range(len(places) - 1, onsets - 1, -1):
-        prefetch(records, pairs[sorted_places[max(row - AHEAD, onsets)]])
-        place = sorted_places[row]
-        record = records[pairs[place]]
-        repeats[place] = record.persistences / unit
-        record.persistences += unit
-        record.last = clock
-    for row in range(onsets):
-        ahead = keys[sorted_places[min(row + AHEAD, onsets - 1)]]
+    mask, last = len(index) - 1, len(places) - 1
+    for row in range(len(places)):
+        ahead = keys[uint32(places[min(row + 2 * AHEAD, last)])]
         prefetch(index, np.int64(mix(ahead)) & mask)
         prefetch(rows, ahead & HIGH)
-        place = sorted_places[row]
+        hashed = np.int64(mix(keys[uint32(places[min(row + AHEAD, last)])]))
+        cell = index[uint64(hashed & mask)]
+        prefetch(records, (cell & mask) - 1 if cell & ~mask == _tag(hashed, mask) else size + AHEAD)
+        place = uint32(places[row])
         at, tag = _search(index, records, keys[place])
         if not index[at]:
-            record = records[size]
+            record = records[uint64(size)]
             record.low, record.high = keys[place] >> 32, keys[place] & HIGH
             record.onsets, record.persistences, record.recent, record.first = 0, 0, 0, first
             _link(records, rows, size)
             size += 1
             index[at] = tag | size
         pairs[place] = (index[at] & mask) - 1
-        record = records[pairs[place]]
+        record = records[uint32(pairs[place])]
         repeats[place] = record.onsets / unit
         gap = (clock - record.last) & 0x7FFFFFFF
         record.onsets += unit * gap / refractory if gap < refractory and record.onsets else unit
         record.recent = min(record.recent + 1, MOST_RECENT)
         record.last = clock
-    return size, repeats
+    return size
 
 
 @kernel
@@ -182,20 +194,26 @@ def fill_index(index: np.ndarray, records: np.ndarray) -> None:
 
 
 @kernel
-def keep_only(records: np.ndarray, rows: np.ndarray, keep: np.ndarray, live: np.ndarray) -> int:
-    """Close up the records to keep, in order, relink the rows and renumber `live`."""
-    moved_to = np.empty(len(keep), np.int32)
-    rows[:] = -1
+def keep_only(records: np.ndarray, clock: int, least: float, ties: int, moved: np.ndarray) -> int:
+    """Close up, in order, the records with an edge now, those with more onsets than `least`, and
+    all but the first `ties` of those with just as many. Writes their new places in `moved`."""
     size = 0
-    for pair in range(len(keep)):
-        moved_to[pair] = size
-        if keep[pair]:
-            records[size] = records[pair]
-            _link(records, rows, size)
-            size += 1
-    for row in range(len(live)):
-        live[row] = moved_to[live[row]]
+    for pair in range(len(moved)):
+        record, moved[pair] = records[pair], size
+        if min(record.low, record.high) >= 0:
+            live = record.last == clock
+            ties -= (record.onsets == least) & (not live)
+            records[uint64(size)] = record
+            size += live | (record.onsets > least) | ((record.onsets == least) & (ties < 0))
     return size
+
+
+@kernel
+def link_rows(records: np.ndarray, rows: np.ndarray) -> None:
+    """Link every record into rows that are empty."""
+    for pair in range(len(records)):
+        prefetch(rows, records[min(pair + AHEAD, len(records) - 1)].high)
+        _link(records, rows, pair)
 
 
 @kernel

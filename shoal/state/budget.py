@@ -16,7 +16,7 @@ NODE_BYTES = 200
 # Nodes may fill this share of the budget, so that they never crowd out their own pairs.
 NODE_SHARE = 1 / 3
 # An eviction goes down to this share of what is allowed, so that evictions are rare.
-REFILL = 2 / 3
+REFILL = 1 / 2
 
 
 class Budget(NamedTuple):

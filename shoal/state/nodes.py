@@ -167,7 +167,7 @@ def index_edges(edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _keys(column: Any) -> Keys:
     if isinstance(column, np.ndarray):
-        return np.require(column, requirements="CW"), NO_SLOTS
+        return (column if column.flags.carray else column.copy()), NO_SLOTS
     heads, tails = np.empty(len(column), np.int64), np.empty(len(column), np.int32)
     if len(column):
         _, offsets, data = column.buffers()

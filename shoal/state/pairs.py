@@ -1,15 +1,20 @@
 """Transition counts for the pairs of nodes that have met."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from shoal.algorithms import transitions
+from shoal.algorithms.jit import together
 from shoal.state.stored import Stored, Tree, grown
 
 # The index doubles when it is this full. It then has 5.3 to 10.7 bytes per pair.
 MOST_LOAD = 0.75
 PAIR_BYTES = transitions.PAIR.itemsize + 11
+
+# The records grow by this factor. Untouched pages cost nothing, while copying them does.
+ROOM = 4
 
 # Counts are rescaled before `unit` nears the top of float32.
 MOST_UNIT = 1e24
@@ -67,32 +72,48 @@ class Pairs(Stored):
         """Make room for this many node slots."""
         self.rows = grown(self.rows, capacity, -1)
 
-    def advance(self, source: np.ndarray, target: np.ndarray, first: bool) -> Transitions:
-        """Count the next snapshot, given as slots. Costs its edges and the last one's."""
-        now = transitions.pack(source, target)
+    def advance(
+        self, source: np.ndarray, target: np.ndarray, first: bool, last_seen: np.ndarray, t: int
+    ) -> Transitions:
+        """Count the next snapshot, given as slots, and set its nodes' `last_seen` to t.
+
+        Costs its edges and the last one's.
+        """
+        # NumPy allocates, not the kernels: it asks for huge pages, which fault far less often.
+        now = np.empty(len(source), np.int64)
+        transitions.pack(source, target, now)
         now.sort()
-        now, keys, kinds, pairs, places, onsets = transitions.compare(
-            now, self.live_keys, self.live
+        room = len(now) + len(self.live)
+        keys, kinds, pairs = (
+            np.empty(room, np.int64),
+            np.empty(room, np.uint8),
+            np.empty(room, "i4"),
         )
+        places, repeats = np.empty((3, len(now) + 1), np.int32), np.zeros(room, np.float32)
+        edges, onsets = transitions.compare(
+            now, self.live_keys, self.live, keys, kinds, pairs, places
+        )
+        count = len(self.live) + onsets
         self._make_room(self.size + onsets)
-        if len(keys):
-            self.clock = (self.clock + 1) % 2**31
-        self.size, repeats = transitions.count_edges(
-            self.records,
-            self._index,
-            self.rows,
-            self.size,
-            keys,
-            kinds,
-            pairs,
-            places,
-            self.unit,
-            self.clock,
-            first,
-            self.refractory,
+        self.clock = clock = (self.clock + (count > 0)) % 2**31
+        table, unit = (self.records, self._index, self.rows, self.size), self.unit
+
+        def count_onsets() -> None:
+            arrays = keys, pairs, places[1, :onsets], repeats
+            self.size = transitions.count_onsets(
+                *table, *arrays, unit, clock, first, self.refractory
+            )
+
+        def count_persistences() -> None:
+            kept = places[2, : edges - onsets]
+            transitions.count_persistences(self.records, pairs, kept, repeats, unit, clock)
+            transitions.mark_seen(now[:edges], last_seen, t)
+
+        together(count_onsets, count_persistences, edges)
+        self.live_keys, self.live = now[:edges], pairs.take(places[0, :edges], mode="clip")
+        return Transitions(
+            keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges
         )
-        self.live_keys, self.live = now, pairs.take(places)
-        return Transitions(keys, kinds, pairs, repeats, onsets, len(now))
 
     def fade(self, factor: float) -> None:
         """Multiply every count by `factor`, in constant time but for a rare rescaling."""
@@ -111,18 +132,23 @@ class Pairs(Stored):
 
         Pairs with an edge now always stay. Of equally faint pairs, the oldest go. Records move.
         """
-        records = self.used()
-        keep = (records["low"] >= 0) & (records["high"] >= 0)
-        before = self.count
-        most = max(most, len(self.live))
-        if before > most:
-            weight = np.where(keep, records["onsets"], np.float32(-1))
-            weight[self.live] = np.inf
-            cut = np.partition(weight, -most)[-most] if most else np.inf
-            keep = weight > cut
-            keep[np.flatnonzero(weight == cut)[::-1][: most - np.count_nonzero(keep)]] = True
-        self.size, self.blank = transitions.keep_only(self.records, self.rows, keep, self.live), 0
-        self._reindex(len(self._index))
+        before, least, ties = self.count, -1.0, 0
+        if (surplus := before - max(most, len(self.live))) > 0:
+            onsets = self.used()["onsets"].copy()
+            onsets[self.live] = np.inf
+            going = self.blank + surplus  # Blank records have no onsets, so they sort first.
+            onsets.partition(going - 1)
+            least = float(onsets[going - 1])
+            ties = (
+                surplus - int(np.count_nonzero(onsets[:going] < least)) + self.blank * (least > 0)
+            )
+        moved = np.empty(self.size, np.int32)
+        self.size = transitions.keep_only(self.records, self.clock, least, ties, moved)
+        self.blank, self.live = 0, moved.take(self.live)
+        self._index.fill(0)
+        self.rows.fill(-1)
+        indexing = partial(transitions.fill_index, self._index, self.used())
+        together(indexing, partial(transitions.link_rows, self.used(), self.rows), self.size)
         return before - self.size
 
     def state(self) -> Tree:
@@ -134,10 +160,7 @@ class Pairs(Stored):
 
     def _make_room(self, size: int) -> None:
         if size > len(self.records):
-            self.records = grown(self.used(), 2 * size)
+            self.records = grown(self.used(), ROOM * size)
         if size > MOST_LOAD * len(self._index):
-            self._reindex(1 << int(size / MOST_LOAD).bit_length())
-
-    def _reindex(self, cells: int) -> None:
-        self._index = np.zeros(cells, np.uint32)
-        transitions.fill_index(self._index, self.used())
+            self._index = np.zeros(1 << int(size / MOST_LOAD).bit_length(), np.uint32)
+            transitions.fill_index(self._index, self.used())

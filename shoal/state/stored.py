@@ -28,6 +28,8 @@ class Stored:
         for name, value in tree.items():
             if isinstance(part := getattr(self, name, None), Stored):
                 part.restore(value)
+            elif isinstance(value, np.ndarray) and value.ndim:
+                setattr(self, name, _copied(value, len(value)))
             else:
                 setattr(self, name, deepcopy(value))
 
@@ -36,11 +38,17 @@ def grown(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
     """The array with at least `size` rows, the new ones set to `fill`."""
     if len(array) >= size:
         return array
-    larger = np.zeros((size, *array.shape[1:]), array.dtype)  # Untouched pages cost no memory.
-    larger[: len(array)] = array
+    larger = _copied(array, size)
     if fill != 0:
         larger[len(array) :] = fill
     return larger
+
+
+def _copied(array: np.ndarray, size: int) -> np.ndarray:
+    copy = np.zeros((size, *array.shape[1:]), array.dtype)  # Untouched pages cost no memory.
+    whole = f"V{array.itemsize}" if array.dtype.names else array.dtype  # Not field by field.
+    copy.view(whole)[: len(array)] = array.view(whole)
+    return copy
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from shoal.algorithms.transitions import mark_seen
 from shoal.errors import ShoalError
 from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, Budget
 from shoal.state.edges import Edges, as_edges
@@ -86,10 +85,8 @@ class Tracker(Stored):
         """Take in one snapshot. `t` defaults to the next; skipped numbers are empty snapshots."""
         edges = as_edges(edges)
         following = 0 if self.t is None else self.t + 1
-        if t is None:
-            t = following
-        else:
-            t = _whole("t", t, -MOST_T if self.t is None else following)
+        least = -MOST_T if self.t is None else following
+        t = following if t is None else _whole("t", t, least)
         forgotten = []
         if self.t is not None and t > following:
             if len(self.pairs.live):
@@ -174,8 +171,7 @@ class Tracker(Stored):
             self.nodes.last_seen[arrived] = self.membership.born[:] = t
         if len(arrived):
             self.membership.admit(arrived)
-        transitions = self.pairs.advance(source, target, first)
-        mark_seen(self.pairs.live_keys, self.nodes.last_seen, t)
+        transitions = self.pairs.advance(source, target, first, self.nodes.last_seen, t)
         self.method.step(Step(t, first, skipped, arrived, transitions))
 
     def _reserve(self, capacity: int) -> None:
@@ -235,7 +231,8 @@ class Tracker(Stored):
 def _whole(name: str, value: Any, least: int) -> int:
     if type(value) is not int and (not isinstance(value, Integral) or isinstance(value, bool)):
         raise ShoalError(f"{name} must be a whole number, not {value!r}")
+    value = int(value)
     if not least <= value <= MOST_T:
         bound = f"at least {least}" if value < least else f"at most {MOST_T}"
         raise ShoalError(f"{name} must be {bound}, not {value}")
-    return int(value)
+    return value

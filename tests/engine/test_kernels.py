@@ -26,7 +26,8 @@ def test_the_filter_is_bayes_rule_on_dense_beliefs(k):
     for clock in range(1, 12):
         edges = draw(rng, np.zeros(n, int), 0.4, 0)
         kinds = rng.integers(3, size=len(edges), dtype=np.uint8)
-        tags = filtering.temper(kinds, np.zeros(len(edges), np.float32), 1.0)[0]
+        tags = np.empty(len(edges), np.int32)
+        filtering.temper(kinds, np.zeros(len(edges), np.float32), 1.0, tags)
         nodes, starts, entries = by_node(edges[:, 0] << 32 | edges[:, 1], tags, np.zeros(n, "i4"))
         arrays = names, odds, jumps, nodes
         filtering.predict(*arrays, model, *lasting, drift, clock, messages, tallies)

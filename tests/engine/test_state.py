@@ -26,7 +26,7 @@ def test_pair_counts_equal_dense_counts_through_drops_and_compactions(seed):
         now = np.zeros((n, n), bool)
         now[ends[0], ends[1]] = now[ends[1], ends[0]] = True
         np.fill_diagonal(now, False)
-        step = pairs.advance(*ends, first=t == 0)
+        step = pairs.advance(*ends, t == 0, np.zeros(n, int), t)
         kinds = [(now & ~before), (now & before), (~now & before)]
         assert np.bincount(step.kinds, minlength=3).tolist() == [k.sum() // 2 for k in kinds]
         onsets, persistences, before = onsets + kinds[0], persistences + kinds[1], now
@@ -42,7 +42,7 @@ def test_pair_counts_equal_dense_counts_through_drops_and_compactions(seed):
             assert sorted(others) == np.flatnonzero(onsets[node]).tolist()
             assert (pairs.records["onsets"][row] == onsets[node, others]).all()
             assert (pairs.records["persistences"][row] == persistences[node, others]).all()
-    pairs.advance(*np.empty((2, 0), np.int32), first=False)
+    pairs.advance(*np.empty((2, 0), np.int32), False, np.zeros(n, int), 80)
     pairs.compact(50)
     assert sorted(pairs.used()["onsets"]) == sorted(np.triu(onsets).ravel())[-50:]
 

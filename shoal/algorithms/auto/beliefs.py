@@ -53,8 +53,19 @@ def make_model(
     model[1:, LOG_RATIO], model[1:, RATIO] = np.log(ratios), ratios
     model[1:, PENALTY] = np.log1p((ratios - 1) * shares)
     model[0, PENALTY] = (model[:, PRIOR] * model[:, PENALTY]).sum()
-    model[0, RATIO] = 1 / max(np.count_nonzero(sizes) - 1, 1)
+    model[0, RATIO] = 1 / max(int(np.count_nonzero(sizes)) - 1, 1)
     return model
+
+
+@inline
+def exp(x: float) -> float:
+    """e^x within 4e-6 of itself, for x from -80 (where it stays) to 80, without a library call."""
+    power = max(x, -80.0) * 1.4426950408889634
+    whole = np.floor(power + 0.5)
+    r = (power - whole) * 0.6931471805599453
+    square = r * r
+    series = 1 + r + square * (1 / 2 + r * (1 / 6) + square * (1 / 24 + r * (1 / 120)))
+    return series * np.int64((np.int64(whole) + 1023) << 52).view(np.float64)  # type: ignore[return-value]
 
 
 @inline
@@ -106,14 +117,14 @@ def settle(
     if unheard > 1e-9:
         score = -onsets * penalties / unheard
         top = max(top, score)
-        total = scale * unheard * math.exp(float32(score - top))
+        total = scale * unheard * exp(score - top)
     rest, rest_jumps = total, total * jumps[node, REST]
     moved = rest_jumps
-    first = second = third = 0
+    first = second = third = uint32(0)
     best = next_best = last = 0.0
     for at in range(count):
         name = uint32(heard[at])
-        mass = scratch[name, MASS] * math.exp(float32(max(min(scratch[name, SCORE] - top, 0), -80)))
+        mass = scratch[name, MASS] * exp(min(scratch[name, SCORE] - top, 0))
         scratch[name, SCORE], scratch[name, MASS] = 0, mass
         total += mass
         moved += mass * scratch[name, JUMPS]
@@ -132,10 +143,11 @@ def settle(
         mass = scratch[name, MASS] * ((name != first) & (name != second) & (name != third))
         rest += mass
         rest_jumps += mass * scratch[name, JUMPS]
-    moved /= total
+    share = 1 / total
+    moved *= share
     for place, kept, mass in ((0, first, best), (1, second, next_best), (2, third, last)):
-        names[node, place], odds[node, place] = kept, mass / total
+        names[node, place], odds[node, place] = kept, mass * share
         jumps[node, place] = scratch[kept, JUMPS] - moved
-    odds[node, REST] = max(rest / total, TINY)
+    odds[node, REST] = max(rest * share, TINY)
     jumps[node, REST] = rest_jumps / rest - moved if rest > 0 else 0.0
     return moved

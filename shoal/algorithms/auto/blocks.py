@@ -36,7 +36,7 @@ class Parts(NamedTuple):
 
     def joined(self, other: "Parts", between: np.ndarray) -> "Parts":
         sums = [a + b for a, b in zip(self, other, strict=True)]
-        return Parts(*sums[:3], sums[3] + between)
+        return Parts(sums[0], sums[1], sums[2], sums[3] + between)
 
     @property
     def exposure(self) -> np.ndarray:

@@ -4,12 +4,14 @@ History would take as long to admit a change as it took to build, so these tests
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from shoal.algorithms.auto.bisection import split
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.graph import components, from_edges
+from shoal.algorithms.jit import together
 from shoal.algorithms.static.modularity import louvain
 
 # Two communities merge when the density between them is surely (by this many standard errors)
@@ -67,8 +69,14 @@ def reviewed(
     margin: float,
     seed: int,
 ) -> np.ndarray | None:
-    """Labels after the first kind of change that shows, or None. Only the communities in the mask
-    `tried` are probed for a split. Numbers keep their meaning. A new community must save `margin` nats."""
-    if (labels := born(blocks, newcomers, margin)) is None:
-        labels = merged(blocks, span_support)
-    return split(blocks, tried, margin, seed) if labels is None else labels
+    """Labels after the first kind of change that shows, or None. Numbers keep their meaning.
+
+    Only communities in the mask `tried` are probed for a split. A new one must save `margin` nats.
+    """
+    joined, parted = together(
+        partial(merged, blocks, span_support),
+        partial(split, blocks, tried, margin, seed),
+        len(blocks.evidence.keys),
+    )
+    found = (born(blocks, newcomers, margin), joined, parted)
+    return next((labels for labels in found if labels is not None), None)

@@ -8,7 +8,7 @@ from numpy import uint32
 
 from shoal.algorithms.auto.incidence import Incidence, by_node
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.jit import inline, kernel, spread
 
 SPANS = 6
 """Pairs fall in classes by how long their edges last: 1, 2, 3-4, 5-8, 9-16 or more snapshots.
@@ -94,27 +94,48 @@ def span_of(onsets: float, persistences: float) -> int:
     return span
 
 
-@kernel
 def collect(
     records: np.ndarray, unit: float, clock: int, recent: bool, slow: bool, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     """Keys, weights and spans of the pairs among `present` slots, in one pass over the records.
 
-    Pairs weigh their `recent` onsets or else all of them, and then at least one while in contact.
+    Pairs weigh all their onsets, and at least one while in contact; or, present or not, only
+    their `recent` ones.
     In a `slow` graph an edge that goes on counts as long: its age only says when it came.
     """
-    keys = np.empty(len(records) + 1, np.int64)
-    weights, spans = np.empty(len(keys), np.float32), np.empty(len(keys), np.uint8)
-    count = 0
+    columns = [np.empty(len(records), kind) for kind in (np.int64, np.float32, np.uint8)]
+
+    def work(start: int, stop: int) -> slice:
+        parts = (column[start:stop] for column in (records, *columns))
+        return slice(start, start + _collect(*parts, unit, clock, recent, slow, present))
+
+    filled = spread(work, len(records))
+    return tuple(np.concatenate([column[part] for part in filled]) for column in columns)
+
+
+@kernel
+def _collect(
+    records: np.ndarray,
+    keys: np.ndarray,
+    weights: np.ndarray,
+    spans: np.ndarray,
+    unit: float,
+    clock: int,
+    recent: bool,
+    slow: bool,
+    present: np.ndarray,
+) -> int:
+    count, scale = 0, 1 / unit
     for record in records:
-        onsets = record.recent if recent else max(record.onsets / unit, record.last == clock)
+        live = record.last == clock
+        onsets = record.recent if recent else max(record.onsets * scale, live)
         if onsets >= FAINTEST and min(record.low, record.high) >= 0:
             keys[count] = np.int64(record.low) << 32 | record.high
             weights[count] = tempered(np.float32(onsets))
-            going_on = (math.inf if slow else unit) if record.last == clock else 0.0
+            going_on = (math.inf if slow else unit) if live else 0.0
             spans[count] = span_of(record.onsets, record.persistences + going_on)
-            count += present[record.low] & present[record.high]
-    return keys[:count], weights[:count], spans[:count]
+            count += recent or present[uint32(record.low)] & present[uint32(record.high)]
+    return count
 
 
 @kernel

@@ -40,13 +40,12 @@ FINE = 1 << 24
 
 @kernel
 def temper(
-    kinds: np.ndarray, repeats: np.ndarray, burstiness: float
-) -> tuple[np.ndarray, float, int]:
-    """Tag each transition with its kind and weight, total the onsets' weight, and count repeats.
+    kinds: np.ndarray, repeats: np.ndarray, burstiness: float, tags: np.ndarray
+) -> tuple[float, int]:
+    """Tag each transition with its kind and weight; total the onsets' weight, and count repeats.
 
     With a `burstiness` of 1, c onsets of one pair weigh √c together; with 0 they weigh c.
     """
-    tags = np.empty(len(kinds), np.int32)
     total = repeated = 0
     for row in range(len(kinds)):
         before, onset = repeats[row], kinds[row] == ONSET
@@ -57,7 +56,7 @@ def temper(
         tags[row] = weight << 2 | kinds[row]
         total += weight * onset
         repeated += onset & (before >= FAINTEST)
-    return tags, total / ONE, repeated
+    return total / ONE, repeated
 
 
 @kernel
@@ -128,7 +127,7 @@ def correct(
     for row in range(len(nodes)):
         node = uint32(nodes[row])
         own = uint32(messages[node, 3])
-        counts = tallies[own >> 1]
+        mine = uint32(own >> 1)
         stamps[0] = row
         count = onsets = 0
         for place in range(CANDIDATES):
@@ -143,12 +142,12 @@ def correct(
             scratch[name, SCORE] += messages[other, kind] * (weight * trust / ONE)
             onsets += weight * ((kind == ONSET) & (name > 0))
             cell = uint32(3 * kind + (own & theirs & 1) * (1 + (own == theirs)))
-            counts[cell] += weight
-            counts[cell + uint32(PLAIN)] += 1
+            tallies[mine, cell] += weight
+            tallies[mine, cell + uint32(PLAIN)] += 1
         moved = settle(names, odds, jumps, node, model, onsets * trust / ONE, heard, count, scratch)
-        counts[MOVES] += int(moved * FINE)
-        counts[CONFIDENCE] += int(odds[node, 0] * FINE)
-        counts[VISITS] += 1
+        tallies[mine, MOVES] += int(moved * FINE)
+        tallies[mine, CONFIDENCE] += int(odds[node, 0] * FINE)
+        tallies[mine, VISITS] += 1
 
 
 @kernel

@@ -13,6 +13,7 @@ from shoal.algorithms.auto.beliefs import (
     RATIO,
     SCORE,
     Beliefs,
+    exp,
     settle,
     support,
 )
@@ -40,10 +41,13 @@ def propagate(
     With `even`, sizes give no prior: where structure is faint, the largest would swallow all.
     """
     count = max(int(labels.max()) + 1, 1)
-    _, starts, entries = evidence.incidence
     beliefs = Beliefs.blank(evidence.n)
     beliefs.names[:, 0], beliefs.odds[:, 0] = labels + 1, labels >= 0
     shares = evidence.degrees / (2 * evidence.total)
+    if count == 1:
+        beliefs.names[:, 0] = beliefs.odds[:, 0] = 1
+        return Blocks(evidence, np.zeros(evidence.n, np.int32)), beliefs
+    _, starts, entries = evidence.incidence
     said = np.zeros((2 * len(evidence.keys), 4), float32)
     said[0::2, 0] = labels[evidence.keys >> 32] + 1
     said[1::2, 0] = labels[evidence.keys.astype(np.int32)] + 1
@@ -89,7 +93,7 @@ def _hold(names: np.ndarray, odds: np.ndarray, node: int, share: float, held: np
 
 
 @inline
-def _reprice(model: np.ndarray, held: np.ndarray, name: int) -> None:
+def _reprice(model: np.ndarray, held: np.ndarray, name: uint32) -> None:
     """Keep a penalty in step with the beliefs. One that lags a sweep makes labels oscillate."""
     if name:
         share = min(max(held[name] + held[0] * model[name, PRIOR], 0.0), 1.0)
@@ -123,8 +127,8 @@ def _sweep(
     spread, held = model[0, RATIO], np.zeros(len(model))
     for node in range(len(starts) - 1):
         _hold(names, odds, node, shares[node], held)
-    for name in range(1, len(model)):
-        _reprice(model, held, name)
+    for row in range(1, len(model)):
+        _reprice(model, held, uint32(row))
     for node in range(len(starts) - 1):
         start, stop = uint64(starts[node]), uint64(starts[node + 1])
         stamps[0] = node
@@ -145,7 +149,7 @@ def _sweep(
                 lent[entry - start, place] = 1
                 if name and (place == 0 or sure > other + NEGLIGIBLE):
                     nats = weights[pair] * (trust * model[name, LOG_RATIO] + durations[spans[pair]])
-                    ratio = math.exp(float32(max(min(nats, MOST_SUPPORT), -MOST_SUPPORT / 2)))
+                    ratio = exp(max(min(nats, MOST_SUPPORT), -MOST_SUPPORT / 2))
                     lent[entry - start, place] = factor = support(ratio, sure, other)
                     scratch[name, SCORE] += math.log(factor)
                     heard[count], count = name, count + (stamps[name] != node)
@@ -153,12 +157,12 @@ def _sweep(
             onsets += weights[pair] * (said[theirs, 0] > 0)
         _hold(names, odds, node, -shares[node], held)
         for place in range(CANDIDATES):
-            _reprice(model, held, names[node, place])
+            _reprice(model, held, uint32(names[node, place]))
             names[node, place] = 0
         settle(names, odds, jumps, node, model, trust * onsets, heard, count, scratch)
         _hold(names, odds, node, shares[node], held)
         for place in range(CANDIDATES):
-            _reprice(model, held, names[node, place])
+            _reprice(model, held, uint32(names[node, place]))
         for entry in range(start, stop):
             theirs = uint32(2 * entries[entry, 1] + (entries[entry, 0] > node))
             total, best, next_best, first, second = odds[node, CANDIDATES], 0.0, 0.0, 0, 0

@@ -22,6 +22,11 @@ SWEEPS = 4
 FINER = 3.0
 # Rounds of splitting in one refit: each can double the number of communities.
 SPLIT_ROUNDS = 3
+# A community takes in any number of others in one round if it is this many times their size.
+FAR_LARGER = 3
+# Beyond this many pairs, a further proposal is made only on a sign that it is needed: the
+# structure is faint, or this share of the communities can be split.
+THOROUGH_PAIRS, COARSE = 100_000, 0.25
 # Structure that saves fewer nats per node than this is faint, and is also sought spectrally.
 FAINT = 0.25
 
@@ -41,9 +46,9 @@ def search(current: Blocks, k: int | None, seed: int) -> Blocks:
         if labels is None or (finer := _polished(evidence, labels)).saving <= best.saving:
             break
         best = finer
-    if best.saving < FAINT * evidence.n and (faint := faint_structure(evidence, seed)):
-        if faint.k > best.k or faint.saving > best.saving:
-            return faint
+    faint = faint_structure(evidence, seed) if best.saving < FAINT * evidence.n else None
+    if faint and (faint.k > best.k or faint.saving > best.saving):
+        return faint
     return best if best.saving > current.saving + MARGIN else current
 
 
@@ -58,7 +63,7 @@ def simplified(blocks: Blocks) -> Blocks:
         if not len(order):
             break
         order = order[np.argsort(-saved[order], kind="stable")]
-        into = _pair_off(links.first[order], links.second[order], len(parts.sizes))
+        into = _pair_off(links.first[order], links.second[order], parts.sizes)
         blocks = Blocks(blocks.evidence, dense(into[blocks.labels]))
         best = blocks if blocks.saving > best.saving else best
     specks = (best.worth() < 0) & (best.parts.sizes > 0)
@@ -91,6 +96,7 @@ def _graphs(evidence: Evidence) -> Iterator[Graph]:
 
 def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:
     """Louvain at rising resolutions."""
+    thorough = len(evidence.keys) <= THOROUGH_PAIRS
     for graph in _graphs(evidence):
         resolution, saving = 1.0, -np.inf
         while True:
@@ -99,6 +105,10 @@ def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:
             if blocks.saving <= saving + MARGIN or resolution > evidence.n:
                 break
             resolution, saving = resolution * FINER, blocks.saving
+            if not thorough and saving > FAINT * evidence.n:
+                finer = split(blocks, blocks.parts.sizes > 0, 0.0, seed)
+                if finer is None or finer.max() + 1 - len(blocks.parts.sizes) < COARSE * blocks.k:
+                    return
 
 
 def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
@@ -110,13 +120,18 @@ def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
 
 
 @kernel
-def _pair_off(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
-    """Where each community goes when those that are each other's first link are merged."""
-    into, seen = np.empty(count, np.int32), np.zeros(count, np.bool_)
-    for label in range(count):
+def _pair_off(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Where each community goes, given links from best to worst. It merges along its best link, if
+    that is also the other's best or the other is far larger, and the other stays."""
+    into, seen = np.empty(len(sizes), np.int32), np.zeros(len(sizes), np.bool_)
+    for label in range(len(sizes)):
         into[label] = label
     for link in range(len(first)):
-        if not seen[first[link]] and not seen[second[link]]:
-            into[second[link]] = first[link]
-        seen[first[link]] = seen[second[link]] = True
+        large, small = first[link], second[link]
+        if sizes[large] < sizes[small]:
+            large, small = small, large
+        welcome = not seen[large] or sizes[large] >= FAR_LARGER * sizes[small]
+        if not seen[small] and welcome and into[large] == large:
+            into[small] = large
+        seen[large] = seen[small] = True
     return into

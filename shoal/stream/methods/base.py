@@ -21,8 +21,8 @@ class Context(NamedTuple):
     membership: Membership
     k: int | None
     init: str
-    """One of "auto", "random", a static method, or "given": the tracker has entered a Partition's nodes
-    and labels before the first step."""
+    """The name of a static method, "auto", "random", or "given": the tracker has then entered a
+    Partition's nodes and labels before the first step."""
     seed: int
 
 

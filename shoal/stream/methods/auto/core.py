@@ -154,8 +154,9 @@ class Core(Stored):
     def evidence(self, records: np.ndarray, unit: float, recent: bool = False) -> Evidence:
         """These records' recent onsets, or their history among the present nodes; see `collect`."""
         present = np.ones(self._nodes.extent, bool) if recent else self.present()
-        pairs = collect(records, unit, self._pairs.clock, recent, self.estimates.slow, present)
-        return Evidence(*pairs, len(present))
+        clock, slow = self._pairs.clock, self.estimates.slow
+        keys, weights, spans = collect(records, unit, clock, recent, slow, present)
+        return Evidence(keys, weights, spans, len(present))
 
     def adopt(self, blocks: Blocks, beliefs: Beliefs | None = None) -> None:
         """Report a fit's communities. Nodes that are not in it follow their old community."""

@@ -27,7 +27,9 @@ APART = 3.0
 # when its mean confidence is above the first figure until it falls below the second.
 LARGE, SETTLED, UNSETTLED = 400_000, 0.9, 0.8
 # The pairs per node worth keeping for refits, and without them; small tables are left alone.
-PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 512, 32, 1 << 20
+PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 512, 24, 1 << 20
+# However dense the snapshots, a table is allowed this many.
+LEAST_SNAPSHOTS = 4
 # A graph is slow when at most this share of its edges changes in a snapshot, and it has this many
 # per node. It is then reviewed after a change, at most once in this many snapshots.
 SLOW_TURNOVER, SLOW_EDGES, SLOW_SPACING = 0.1, 0.75, 3
@@ -89,7 +91,9 @@ class Auto(Method):
 
     def pairs_wanted(self) -> int:
         per_node = SETTLED_PAIRS_PER_NODE if self.core.settled else PAIRS_PER_NODE
-        return max(per_node * self._nodes.count, LEAST_PAIRS)
+        return max(
+            per_node * self._nodes.count, LEAST_SNAPSHOTS * len(self._pairs.live), LEAST_PAIRS
+        )
 
     def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         estimates, table = self.core.estimates, self._pairs
@@ -122,8 +126,9 @@ class Auto(Method):
     def _filter(self, transitions: Transitions, arrived: np.ndarray) -> np.ndarray:
         """Fade the history by this snapshot's weight, and run the filters on it."""
         core, estimates = self.core, self.core.estimates
-        tags, weight, repeated = filtering.temper(
-            transitions.kinds, transitions.repeats, estimates.burstiness
+        tags, burstiness = np.empty(len(transitions.keys), np.int32), estimates.burstiness
+        weight, repeated = filtering.temper(
+            transitions.kinds, transitions.repeats, burstiness, tags
         )
         estimates.note_repeats(transitions.onsets, repeated)
         share = weight / max(core.population, 1)

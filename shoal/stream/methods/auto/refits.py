@@ -6,7 +6,7 @@ from shoal.algorithms.auto.beliefs import Beliefs
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.auto.propagation import propagate
-from shoal.algorithms.auto.search import FAINT, dense, search
+from shoal.algorithms.auto.search import FAINT, THOROUGH_PAIRS, dense, search
 from shoal.algorithms.lineage import trace
 from shoal.state.stored import Stored
 from shoal.stream.methods.auto.core import Core
@@ -56,6 +56,8 @@ class Refits(Stored):
         best = current
         young = core.memory < (FAINT_PATIENT_FROM if self.faint else PATIENT_FROM) / 2 * evidence.n
         spacing = 1 if young else min(1 + self.fruitless // 2, MOST_SPACING)
+        if len(evidence.keys) > THOROUGH_PAIRS and not self.faint and current.k > 1:
+            spacing = MOST_SPACING
         searching = afresh or (self.unsearched > spacing * GROWTH * core.memory and self._ripe())
         if searching or current.k < min(self._k or 0, evidence.n):
             best, self.unsearched = search(current, self._k, seed), 0.0

@@ -32,7 +32,7 @@ PROBED_PAIRS, PROBED_SHARE = 50_000, 1 / 32
 # Outdated history keeps about this share of an epoch's weight, for nodes that were silent in it.
 TRACE = 0.1
 # One record in this many stands for a history too large to refit.
-SAMPLE = 32
+SAMPLE = 128
 
 
 class Reviews(Stored):
@@ -71,7 +71,7 @@ class Reviews(Stored):
         """Review a slow graph's present edges. What is new there is all that there is to go by."""
         core, pairs = self._core, self._pairs
         core.lead_with(nimble=self.lead > -LEAD)
-        live = pairs.records[pairs.live]
+        live = pairs.records.take(pairs.live)
         live["onsets"], live["persistences"] = 1, 0
         self._review(core.evidence(live, 1.0), seed, recent=False)
 
@@ -96,7 +96,7 @@ class Reviews(Stored):
         labels[labels < 0] = membership.sizes.argmax()
         blocks = Blocks(evidence, labels, count)
         if core.settled and recent:
-            sample = core.evidence(pairs.used()[::SAMPLE].copy(), pairs.unit)
+            sample = core.evidence(pairs.records.take(np.arange(0, pairs.size, SAMPLE)), pairs.unit)
             core.estimates.gauge(SAMPLE * blocks.expected_share(sample))
         if self._k is not None:
             return
