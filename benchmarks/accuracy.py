@@ -154,8 +154,8 @@ true group that is commonest in its community, so a community that joins two gro
 
 SocioPatterns recordings, against the classes or departments that their collectors noted (Fournet
 and Barrat 2014; Mastrandrea, Fournet and Barrat 2015; Stehlé et al. 2011; Génois et al. 2015).
-Means are over {MOMENTS} evenly spaced snapshots, teachers aside. The files are not ours to ship: set
-`SHOAL_DATA` to a folder that has them under `temporal/`.
+Means are over {MOMENTS} evenly spaced snapshots, teachers aside. The files are not ours to ship:
+set `SHOAL_DATA` to a folder that has them under `temporal/`.
 
 {recorded()}
 

@@ -66,12 +66,12 @@ def shuffled(source: Simulation, count: int = SNAPSHOTS) -> Iterator[np.ndarray]
 
 def warm_up() -> None:
     """Load every kernel, as a daemon has after its first minutes."""
-    follow(simulation(30_000, 0))
+    follow(simulation(60_000, 0))
 
 
-def stream(scale: float, seed: int) -> Iterator[Row]:
+def stream(scale: float, seed: int, nodes: int = NODES) -> Iterator[Row]:
     warm_up()
-    source = simulation(NODES * scale, seed)
+    source = simulation(nodes * scale, seed)
     snapshots = list(shuffled(source))
     run = follow(source, snapshots)
     graph = deque(peers.decayed(snapshots, source.model.nodes, DECAY), maxlen=1)[0]
@@ -182,6 +182,8 @@ def starts(scale: float, seed: int) -> Iterator[Row]:
 
 ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
     "stream": stream,
+    "stream-20k": partial(stream, nodes=20_000),
+    "stream-2k": partial(stream, nodes=2000),
     "strings": strings,
     "tenfold": tenfold,
     "communities": communities,

@@ -57,13 +57,15 @@ def compare(
     keys: np.ndarray,
     kinds: np.ndarray,
     pairs: np.ndarray,
+    edge_places: np.ndarray,
     places: np.ndarray,
 ) -> tuple[int, int]:
     """Merge two snapshots' sorted keys into one list of transitions, without branches.
 
     `now` may hold repeats and NO_EDGE; its distinct keys move to its front. Writes the keys, kinds
-    and records of the transitions (no record yet for an onset). Row 0 of `places` gets each edge's
-    position among them, row 1 the onsets' and row 2 the persistences'. Counts edges and onsets.
+    and records of the transitions (no record yet for an onset). `edge_places` gets each edge's
+    position among them, and the rows of `places` the onsets' and the persistences'. Returns the
+    numbers of edges and of onsets.
     """
     edges, previous = 0, -1
     for row in range(len(now)):
@@ -79,8 +81,8 @@ def compare(
         keys[at] = min(a, b)
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
         pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
-        places[0, uint64(new)] = places[1, uint64(onsets)] = count
-        places[2, uint64(new - onsets)] = count
+        edge_places[uint64(new)] = places[ONSET, uint64(onsets)] = count
+        places[KEPT, uint64(new - onsets)] = count
         new += a <= b
         old += b <= a
         count += 1
@@ -178,6 +180,13 @@ def count_onsets(
         record.recent = min(record.recent + 1, MOST_RECENT)
         record.last = clock
     return size
+
+
+@kernel
+def look_up(positions: np.ndarray, values: np.ndarray) -> None:
+    """Replace each position by its value. NumPy would first copy the positions to 64 bits."""
+    for row in range(len(positions)):
+        positions[row] = values[uint32(positions[row])]
 
 
 @kernel

@@ -37,7 +37,10 @@ SHRINKAGE = 20.0
 CALM, BURSTY = 1.2, 1.6
 # Streams count as bursty until about this many repeats were expected.
 DOUBTED_REPEATS = 10.0
-# The share of the counted repeats that each judgement leaves to the next.
+# New pairs are counted as if this share of the repeats were new too: where nearly all pairs have
+# met, a small error in the forecast would otherwise look like bursts.
+SLACK = 0.2
+# The share of the counted repeats that each forecast leaves to the next.
 REPEATS_KEPT = 0.8
 
 
@@ -56,7 +59,7 @@ class Estimates(Stored):
         self.pace = 1.0
         """Onsets per node in a snapshot that has any edges."""
         self.repeats = [0.0] * 4
-        self.familiar = 0.0
+        self.familiar, self.familiar_pairs = 0.0, 1
         self.fresh = [0] * 5
         """Onsets, persistences, endings, snapshots and those with edges, since the last `learn`."""
         self.totals = [0.0] * 5
@@ -91,22 +94,24 @@ class Estimates(Stored):
         self.counts[:, :, KEPT:] = before[:, KEPT:] / numbers
         self.span_support, self.trust = blocks.span_support, 1 / max(blocks.dispersion, 1.0)
 
-    def note_repeats(self, onsets: int, repeated: int) -> None:
-        """Count onsets of pairs that had met, and of the others, each beside its forecast."""
+    def note_repeats(self, onsets: int, repeated: int, pairs: int) -> None:
+        """Judge burstiness: count onsets of pairs that had met, and of the others, each beside its
+        forecast. `pairs` is how many have met by now."""
+        familiar = 1 - (1 - self.familiar) ** (pairs / self.familiar_pairs)
         repeats = self.repeats
         repeats[0] += repeated
-        repeats[1] += onsets * self.familiar
+        repeats[1] += onsets * familiar
         repeats[2] += onsets - repeated
-        repeats[3] += onsets * (1 - self.familiar)
-
-    def gauge(self, familiar: float) -> None:
-        """Judge burstiness by the repeats so far. From now on, this share of onsets is expected
-        from pairs that have met."""
-        old, old_due, new, new_due = (count + DOUBTED_REPEATS for count in self.repeats)
-        ratio = (old + DOUBTED_REPEATS) / old_due * new_due / new
+        repeats[3] += onsets * (1 - familiar)
+        slack = DOUBTED_REPEATS + SLACK * repeats[0]
+        ratio = (repeats[0] + 2 * DOUBTED_REPEATS) / (repeats[1] + DOUBTED_REPEATS)
+        ratio *= (repeats[3] + slack) / (repeats[2] + slack)
         self.burstiness = min(max((ratio - CALM) / (BURSTY - CALM), 0.0), 1.0)
+
+    def forecast(self, familiar: float, pairs: int) -> None:
+        """Expect this share of onsets from the pairs that have met, while there are this many."""
         self.repeats = [REPEATS_KEPT * count for count in self.repeats]
-        self.familiar = min(float(familiar), 1.0)
+        self.familiar, self.familiar_pairs = min(float(familiar), 1.0), max(pairs, 1)
 
     def learn(self, leading: np.ndarray, drifting: np.ndarray, population: int) -> None:
         """Fold in the tallies of the filter that leads and of the one that drifts."""

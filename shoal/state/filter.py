@@ -85,7 +85,7 @@ class Filter(Stored):
             return tallies
 
         for phase in (predict, correct):
-            for tallies in spread(phase, len(nodes))[1:]:
+            for tallies in spread(phase, len(nodes), len(entries) // 4)[1:]:
                 self.tallies += tallies
 
     def take_tallies(self, rows: int) -> np.ndarray:

@@ -84,33 +84,30 @@ class Pairs(Stored):
         transitions.pack(source, target, now)
         now.sort()
         room = len(now) + len(self.live)
-        keys, kinds, pairs = (
-            np.empty(room, np.int64),
-            np.empty(room, np.uint8),
-            np.empty(room, "i4"),
-        )
-        places, repeats = np.empty((3, len(now) + 1), np.int32), np.zeros(room, np.float32)
-        edges, onsets = transitions.compare(
-            now, self.live_keys, self.live, keys, kinds, pairs, places
-        )
+        keys, pairs = np.empty(room, np.int64), np.empty(room, np.int32)
+        kinds, repeats = np.empty(room, np.uint8), np.zeros(room, np.float32)
+        live, places = np.empty(len(now) + 1, np.int32), np.empty((2, len(now) + 1), np.int32)
+        before = self.live_keys, self.live
+        edges, onsets = transitions.compare(now, *before, keys, kinds, pairs, live, places)
         count = len(self.live) + onsets
         self._make_room(self.size + onsets)
         self.clock = clock = (self.clock + (count > 0)) % 2**31
         table, unit = (self.records, self._index, self.rows, self.size), self.unit
 
         def count_onsets() -> None:
-            arrays = keys, pairs, places[1, :onsets], repeats
+            arrays = keys, pairs, places[transitions.ONSET, :onsets], repeats
             self.size = transitions.count_onsets(
                 *table, *arrays, unit, clock, first, self.refractory
             )
 
         def count_persistences() -> None:
-            kept = places[2, : edges - onsets]
+            kept = places[transitions.KEPT, : edges - onsets]
             transitions.count_persistences(self.records, pairs, kept, repeats, unit, clock)
             transitions.mark_seen(now[:edges], last_seen, t)
 
         together(count_onsets, count_persistences, edges)
-        self.live_keys, self.live = now[:edges], pairs.take(places[0, :edges], mode="clip")
+        self.live_keys, self.live = now[:edges], live[:edges]
+        transitions.look_up(self.live, pairs)
         return Transitions(
             keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges
         )
@@ -144,7 +141,8 @@ class Pairs(Stored):
             )
         moved = np.empty(self.size, np.int32)
         self.size = transitions.keep_only(self.records, self.clock, least, ties, moved)
-        self.blank, self.live = 0, moved.take(self.live)
+        self.blank = 0
+        transitions.look_up(self.live, moved)
         self._index.fill(0)
         self.rows.fill(-1)
         indexing = partial(transitions.fill_index, self._index, self.used())

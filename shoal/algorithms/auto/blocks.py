@@ -127,7 +127,8 @@ class Blocks:
         """Sum the pairs between each two communities."""
         evidence = self.evidence
         arrays = evidence.keys, evidence.weights, evidence.spans, span_support / self.typical
-        return Links(*_links(*arrays, self.labels, len(self.parts.sizes)))
+        bucketed = np.empty((len(evidence.keys) + 1, 3), np.float32)
+        return Links(*_links(*arrays, self.labels, len(self.parts.sizes), bucketed))
 
     def saved_apart(self, a: Parts, b: Parts, cut: np.ndarray, joined: bool) -> np.ndarray:
         """For each of some pairs of sets, the nats saved by their being two communities, not one,
@@ -223,35 +224,34 @@ def _links(
     support: np.ndarray,
     labels: np.ndarray,
     count: int,
+    bucketed: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Bucket the pairs between communities by the lower label, then sum each bucket."""
-    starts, between = np.zeros(count + 2, np.int64), np.empty((len(keys) + 1, 3), np.int32)
-    size = 0
-    for pair in range(len(keys)):
-        a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
-        between[size, 0], between[size, 1], between[size, 2] = min(a, b), max(a, b), pair
-        starts[min(a, b) + 2] += a != b
-        size += a != b
+    starts = np.zeros(count + 2, np.int64)
+    for key in keys:
+        a, b = labels[uint32(key >> 32)], labels[uint32(key)]
+        starts[uint32(min(a, b) + 2)] += a != b
     for label in range(count):
         starts[label + 2] += starts[label + 1]
-    others, values = np.empty(size, np.int32), np.empty((size, 2), np.float32)
-    for row in range(size):
-        at, pair = starts[between[row, 0] + 1], between[row, 2]
-        others[at], values[at, 0] = between[row, 1], weights[pair]
-        values[at, 1] = weights[pair] * support[spans[pair]]
-        starts[between[row, 0] + 1] += 1
-    room = min(size, count * count)
+    for pair in range(len(keys)):
+        a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
+        at = uint32(starts[uint32(min(a, b) + 1)] if a != b else len(keys))  # No branch to miss.
+        bucketed[at, 0], bucketed[at, 1] = max(a, b), weights[pair]
+        bucketed[at, 2] = weights[pair] * support[spans[pair]]
+        starts[uint32(min(a, b) + 1)] += a != b
+    room = min(starts[count], count * count)
     first, second = np.empty(room, np.int32), np.empty(room, np.int32)
     sums, lasting, places = np.zeros(room), np.zeros(room), np.full(count, -1, np.int64)
     found = 0
     for label in range(count):
         begun = found
         for at in range(starts[label], starts[label + 1]):
-            if places[others[at]] < begun:
-                places[others[at]], first[found], second[found] = found, label, others[at]
+            other = uint32(bucketed[at, 0])
+            if places[other] < begun:
+                places[other], first[found], second[found] = found, label, other
                 found += 1
-            sums[places[others[at]]] += values[at, 0]
-            lasting[places[others[at]]] += values[at, 1]
+            sums[places[other]] += bucketed[at, 1]
+            lasting[places[other]] += bucketed[at, 2]
     return first[:found], second[:found], sums[:found], lasting[:found]
 
 

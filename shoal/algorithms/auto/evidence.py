@@ -109,8 +109,12 @@ def collect(
         parts = (column[start:stop] for column in (records, *columns))
         return slice(start, start + _collect(*parts, unit, clock, recent, slow, present))
 
-    filled = spread(work, len(records))
-    return tuple(np.concatenate([column[part] for part in filled]) for column in columns)
+    size = 0
+    for part in spread(work, len(records)):  # Close the gaps that threads have left.
+        for column in columns if part.start else ():
+            column[size : size + part.stop - part.start] = column[part]
+        size += part.stop - part.start
+    return tuple(column[:size] for column in columns)
 
 
 @kernel

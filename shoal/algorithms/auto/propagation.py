@@ -28,6 +28,8 @@ FIRST_TRUST = 0.9
 MOST_SUPPORT = 30.0
 # Sweeps end when fewer than this share of the nodes move in one.
 CALM = 0.002
+# Beyond this many pairs, clear structure gets only these sweeps: the filter soon does the rest.
+HUGE_PAIRS, HUGE_SWEEPS = 500_000, 2
 # A second name is passed over unless it is this much likelier than the rest.
 NEGLIGIBLE = 0.01
 
@@ -53,7 +55,7 @@ def propagate(
     said[1::2, 0] = labels[evidence.keys.astype(np.int32)] + 1
     said[:, 1] = FIRST_TRUST
     blocks = Blocks(evidence, _completed(labels), count)
-    for sweep in range(sweeps):
+    for sweep in range(sweeps if even or len(evidence.keys) <= HUGE_PAIRS else HUGE_SWEEPS):
         model = blocks.model(even)
         durations = blocks.span_support / blocks.typical
         _sweep(

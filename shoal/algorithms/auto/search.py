@@ -26,7 +26,7 @@ SPLIT_ROUNDS = 3
 FAR_LARGER = 3
 # Beyond this many pairs, a further proposal is made only on a sign that it is needed: the
 # structure is faint, or this share of the communities can be split.
-THOROUGH_PAIRS, COARSE = 100_000, 0.25
+THOROUGH_PAIRS, COARSE = 20_000, 0.25
 # Structure that saves fewer nats per node than this is faint, and is also sought spectrally.
 FAINT = 0.25
 

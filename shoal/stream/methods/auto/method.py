@@ -23,11 +23,14 @@ from shoal.stream.methods.base import Context, Method, Step
 MEMORY, DRIFT_FADING = 400.0, 5.0
 # In a bursty stream, a pair's next onset counts in full once this many per node have gone by.
 APART = 3.0
-# Beyond this many pairs a refit would hold the stream up. A calm stream then does without, from
-# when its mean confidence is above the first figure until it falls below the second.
-LARGE, SETTLED, UNSETTLED = 400_000, 0.9, 0.8
+# Beyond this many pairs, refits would be most of the work. A calm stream does without them once
+# its mean confidence is over SURE, or over SETTLED with nodes drifting, until it is under UNSETTLED.
+SMALL, SURE, SETTLED, UNSETTLED = 20_000, 0.98, 0.9, 0.8
+# It is still searched once in this many epochs, for structure too faint to show in one, unless it
+# has so many pairs that this would hold it up.
+CHECK_UP, LARGE = 32, 400_000
 # The pairs per node worth keeping for refits, and without them; small tables are left alone.
-PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 512, 24, 1 << 20
+PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 64, 24, 1 << 20
 # However dense the snapshots, a table is allowed this many.
 LEAST_SNAPSHOTS = 4
 # A graph is slow when at most this share of its edges changes in a snapshot, and it has this many
@@ -62,22 +65,25 @@ class Auto(Method):
         active = self._filter(transitions, step.arrived) if changes else NO_SLOTS
         self.unreviewed += changes
         self.since_glance += 1
+        if core.stale or waiting > 2 * core.population + 10 * core.alive:
+            core.learn()
+            self._settle()
         short = core.alive < min(self._k or 1, self._nodes.count) and transitions.onsets > 0
         if short or (self.refits.due() and not core.settled and not self.holding):
             self.refits.run(self._next_seed())
-            self._settle()
         if self.reviews.due():
             self.holding = False
-            if self.reviews.close_epoch(step.t, self._next_seed()):
+            surprised = self.reviews.close_epoch(step.t, self._next_seed())
+            check_up = core.settled and core.epochs % CHECK_UP == 0 and self._pairs.count <= LARGE
+            if surprised or check_up:
                 core.settle(False)
-                self.refits.run(self._next_seed(), afresh=True)
-            self._settle()
+                self.refits.run(self._next_seed(), insist=True, afresh=surprised)
         elif self._slow(transitions.edges, changes):
             self.holding, self.unreviewed, self.since_glance = False, 0, 0
             self.reviews.glance(self._next_seed())
         if len(active):  # Last, so that a merge is not first seen as members swapping labels.
             core.report(active)
-        if core.stale or waiting > 2 * core.population + 10 * core.alive:
+        if core.stale:
             core.learn()
 
     def parameters(self) -> dict[str, Any]:
@@ -130,7 +136,9 @@ class Auto(Method):
         weight, repeated = filtering.temper(
             transitions.kinds, transitions.repeats, burstiness, tags
         )
-        estimates.note_repeats(transitions.onsets, repeated)
+        estimates.note_repeats(
+            transitions.onsets, repeated, self._pairs.count - transitions.onsets + repeated
+        )
         share = weight / max(core.population, 1)
         rate = 2 * share / MEMORY
         if core.nimble_leads:
@@ -165,9 +173,9 @@ class Auto(Method):
 
     def _settle(self) -> None:
         core, estimates = self.core, self.core.estimates
-        calm = self._pairs.count > LARGE and core.alive > 1 and estimates.burstiness < 0.5
-        sure = estimates.confidence > (UNSETTLED if core.settled else SETTLED)
-        core.settle(calm and sure and estimates.exposure > 0)
+        calm = self._pairs.count > SMALL and core.alive > 1 and estimates.burstiness < 0.5
+        least = UNSETTLED if core.settled else SETTLED if core.nimble_leads else SURE
+        core.settle(calm and estimates.confidence > least and estimates.exposure > 0)
 
     def _next_seed(self) -> int:
         self.draws += 1

@@ -5,8 +5,8 @@ import numpy as np
 from shoal.algorithms.auto.beliefs import Beliefs
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
-from shoal.algorithms.auto.propagation import propagate
-from shoal.algorithms.auto.search import FAINT, THOROUGH_PAIRS, dense, search
+from shoal.algorithms.auto.propagation import HUGE_PAIRS, propagate
+from shoal.algorithms.auto.search import FAINT, dense, search
 from shoal.algorithms.lineage import trace
 from shoal.state.stored import Stored
 from shoal.stream.methods.auto.core import Core
@@ -15,10 +15,14 @@ from shoal.stream.methods.base import Context
 # A refit is due when the evidence has grown by this share, so its cost is a constant per edge.
 # While reported labels come from the history and many are in doubt, they are polished sooner.
 GROWTH, DOUBTFUL_GROWTH, DOUBTFUL = 0.1, 0.03, 0.98
+# A huge history of a calm stream is refitted less often.
+HUGE_GROWTH = 0.5
 SWEEPS = 6
 # Searches that find nothing new are spaced out, to at most one in this many refits, once there are
 # this many onsets per node (more, while no clear structure is known). The other refits only polish.
-MOST_SPACING, PATIENT_FROM, FAINT_PATIENT_FROM = 5, 16.0, 48.0
+MOST_SPACING, PATIENT_FROM, FAINT_PATIENT_FROM = 16, 16.0, 48.0
+# Searches of more pairs than this are costly, and at least this far apart; more, if not faint.
+COSTLY_PAIRS, COSTLY_SPACING, CLEAR_SPACING = 100_000, 3, 5
 # The nats, beyond one for each, by which the present epoch must favour more communities;
 # and the share of their gain per pair in the history that it must show.
 CONFIRMATION, BORNE_OUT = 2.0, 0.5
@@ -34,17 +38,23 @@ class Refits(Stored):
         self._core = core
         self.weight = 0.0
         """Of the onsets since the last refit."""
-        self.unsearched = 0.0
+        self.unsearched = self.searched = 0.0
+        """The weight of onsets since the last search, and in the history that it saw."""
         self.fruitless = 0
         self.doubtful = self.faint = False
 
     def due(self) -> bool:
+        if self._pairs.count > HUGE_PAIRS and self._core.estimates.burstiness < 1:
+            return self.weight > HUGE_GROWTH * self._core.memory and self._ripe()
         if self.doubtful:
             return self.weight > DOUBTFUL_GROWTH * self._core.memory
         return self.weight > GROWTH * self._core.memory and self._ripe()
 
-    def run(self, seed: int, afresh: bool = False) -> None:
-        """Polish the labels on the history and perhaps search it; `afresh` insists on both."""
+    def run(self, seed: int, insist: bool = False, afresh: bool = False) -> None:
+        """Polish the labels on the history, and search it if that is due or one does `insist`.
+
+        With `afresh`, what is found replaces all that the filters believe.
+        """
         core, membership = self._core, self._membership
         self.unsearched, self.weight = self.unsearched + self.weight, 0.0
         evidence = core.evidence(self._pairs.used(), self._pairs.unit)
@@ -54,13 +64,10 @@ class Refits(Stored):
         old = membership.labels[evidence.slots]
         current, beliefs = self._polished(evidence, old)
         best = current
-        young = core.memory < (FAINT_PATIENT_FROM if self.faint else PATIENT_FROM) / 2 * evidence.n
-        spacing = 1 if young else min(1 + self.fruitless // 2, MOST_SPACING)
-        if len(evidence.keys) > THOROUGH_PAIRS and not self.faint and current.k > 1:
-            spacing = MOST_SPACING
-        searching = afresh or (self.unsearched > spacing * GROWTH * core.memory and self._ripe())
+        searching = insist or (self._search_due(current) and self._ripe())
         if searching or current.k < min(self._k or 0, evidence.n):
             best, self.unsearched = search(current, self._k, seed), 0.0
+            self.searched = core.memory
             self.faint = best.saving < FAINT * evidence.n
             if not afresh and self._outdated(best, current):
                 best = current
@@ -84,13 +91,22 @@ class Refits(Stored):
         self.doubtful = bool(confidence < DOUBTFUL) and not (
             core.nimble_leads or core.estimates.burstiness == 1
         )
-        core.estimates.gauge(Blocks(evidence.untempered(), best.labels).expected_share())
+        familiar = Blocks(evidence.untempered(), best.labels).expected_share()
+        core.estimates.forecast(familiar, self._pairs.count)
 
     def _polished(self, evidence: Evidence, labels: np.ndarray) -> tuple[Blocks, Beliefs | None]:
         blocks, beliefs = propagate(evidence, labels, SWEEPS, self.faint)
         if self._k is not None and blocks.k <= dense(labels).max():
             return Blocks(evidence, np.where(labels < 0, blocks.labels, labels)), None
         return blocks, beliefs
+
+    def _search_due(self, current: Blocks) -> bool:
+        memory, evidence = self._core.memory, current.evidence
+        young = memory < (FAINT_PATIENT_FROM if self.faint else PATIENT_FROM) / 2 * evidence.n
+        spacing = 1 if young else min(1 + self.fruitless // 2, MOST_SPACING)
+        if len(evidence.keys) > COSTLY_PAIRS:
+            spacing = max(spacing, COSTLY_SPACING if self.faint else CLEAR_SPACING)
+        return self.unsearched > spacing * GROWTH * self.searched
 
     def _must_confirm(self) -> bool:
         """Whether new communities wait for recent edges. In a bursty stream those mislead."""

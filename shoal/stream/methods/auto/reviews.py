@@ -28,11 +28,11 @@ SURPRISE, LEAST_EXPECTED = 0.1, 50.0
 # graph has fewer to give, and is seldom tried.
 MARGIN = 6.0
 # Each review probes communities in turn for a split, up to this many pairs or this share of all.
-PROBED_PAIRS, PROBED_SHARE = 50_000, 1 / 32
+PROBED_PAIRS, PROBED_SHARE = 20_000, 1 / 32
 # Outdated history keeps about this share of an epoch's weight, for nodes that were silent in it.
 TRACE = 0.1
-# One record in this many stands for a history too large to refit.
-SAMPLE = 128
+# Without refits, repeats are forecast once in this many epochs, on about this many records.
+FORECAST_SPACING, SAMPLE = 2, 20_000
 
 
 class Reviews(Stored):
@@ -95,9 +95,10 @@ class Reviews(Stored):
         labels = np.where(labels < 0, core.leader.names[evidence.slots, 0] - 1, labels)
         labels[labels < 0] = membership.sizes.argmax()
         blocks = Blocks(evidence, labels, count)
-        if core.settled and recent:
-            sample = core.evidence(pairs.records.take(np.arange(0, pairs.size, SAMPLE)), pairs.unit)
-            core.estimates.gauge(SAMPLE * blocks.expected_share(sample))
+        if core.settled and recent and core.epochs % FORECAST_SPACING == 0:
+            stride = pairs.size // SAMPLE + 1
+            sample = core.evidence(pairs.records.take(np.arange(0, pairs.size, stride)), pairs.unit)
+            core.estimates.forecast(stride * blocks.expected_share(sample), pairs.count)
         if self._k is not None:
             return
         margin = MARGIN if recent else min(MARGIN, math.log(len(evidence.keys)))
