@@ -24,7 +24,7 @@ class Filter(Stored):
         """Give up the memory."""
         self.names, self.odds, self.jumps = Beliefs.blank(0)
         self.frozen = np.zeros(0, np.int32)
-        """Each slot's best name when the epoch began."""
+        """Each slot's best name when the epoch began, or when communities were last renumbered."""
         self.tallies = np.zeros((1, filtering.TALLIES), np.int64)
 
     def reserve(self, capacity: int) -> None:
@@ -49,6 +49,11 @@ class Filter(Stored):
 
     def freeze(self) -> None:
         self.frozen[:] = self.names[:, 0]
+
+    def earlier(self, slots: np.ndarray, count: int) -> np.ndarray:
+        """These slots' labels at the last `freeze`, with `count` for none."""
+        names = self.frozen.take(slots)
+        return np.where(names > 0, names - 1, np.int32(count))
 
     def candidates(self, slot: int) -> list[tuple[int, float]]:
         pairs = zip(self.names[slot, :CANDIDATES], self.odds[slot, :CANDIDATES], strict=True)

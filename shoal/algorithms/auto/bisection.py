@@ -22,11 +22,18 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     homes = blocks.labels[inner.slots]
     start = np.random.default_rng(seed).random(inner.n) - 0.5
     sides = np.zeros(evidence.n, np.int32)
-    sides[inner.slots] = _sides(*inner.graph(), inner.degrees, homes, count, start)
+    lasting = blocks.span_support[inner.spans]
+    graph = inner.graph(
+        inner.weights / (1 + np.exp(-lasting))
+    )  # Brief edges are likelier to be cut.
+    own = _sides(*graph, graph.degrees(), homes, count, start)
+    sides[inner.slots] = own
+    low, high = inner.keys >> 32, inner.keys.astype(np.int32)
+    lost = np.bincount(homes[low], lasting * inner.weights * (own[low] != own[high]), count)
     halves = Blocks(evidence, blocks.labels + np.int32(count) * sides, 2 * count)
     a, b = halves.parts.take(slice(count)), halves.parts.take(slice(count, None))
     cut = np.maximum(blocks.parts.inside - a.inside - b.inside, 0)
-    saved = blocks.saved_apart(a, b, cut, joined=True)
+    saved = blocks.saved_apart(a, b, cut, joined=True) - lost / blocks.typical
     chosen = (saved > margin) & (np.minimum(a.sizes, b.sizes) > 1)
     if not chosen.any():
         return None

@@ -15,8 +15,8 @@ from shoal.algorithms.jit import together
 from shoal.algorithms.static.modularity import louvain
 
 # Two communities merge when the density between them is surely (by this many standard errors)
-# more than this share of the density inside, and not much above it.
-SURELY, MERGED_SHARE, MOST_SHARE = 2.5, 0.55, 1.5
+# more than this share of the density inside, and may well be within this log ratio of it.
+SURELY, MERGED_SHARE, ALIKE = 2.5, 0.55, 0.05
 # They stay apart if their edges' durations say so by this many nats a pair.
 DURATION_NATS = 0.05
 
@@ -42,8 +42,12 @@ def born(blocks: Blocks, newcomers: np.ndarray, margin: float) -> np.ndarray | N
     return labels if Blocks(evidence, labels).saving > blocks.saving + margin else None
 
 
-def merged(blocks: Blocks, span_support: np.ndarray) -> np.ndarray | None:
-    """Labels under which communities that now mix freely share a number, if any do."""
+def merged(blocks: Blocks, count: int, span_support: np.ndarray) -> np.ndarray | None:
+    """For each number, the lowest of those that it now mixes freely with; None if none do.
+
+    The labels must be older than the edges: labels fitted to them would show a difference.
+    Numbers from `count` on stand for no community.
+    """
     links = blocks.links(span_support)
     a, b = blocks.parts.take(links.first), blocks.parts.take(links.second)
     inside = a.inside + b.inside + 1e-9
@@ -51,18 +55,20 @@ def merged(blocks: Blocks, span_support: np.ndarray) -> np.ndarray | None:
         links.weights * (a.exposure + b.exposure + 1e-9) / (inside * a.volumes * b.volumes)
     )
     error = np.sqrt(blocks.dispersion * (1 / links.weights + 1 / inside))
-    mixed = (share - SURELY * error > math.log(MERGED_SHARE)) & (share < math.log(MOST_SHARE))
+    mixed = share - SURELY * error > math.log(MERGED_SHARE)
+    mixed &= np.abs(share) < ALIKE + SURELY * error
+    mixed &= links.second < count
     mixed &= links.lasting > -DURATION_NATS * links.weights / blocks.typical
     if not mixed.any():
         return None
-    count = len(blocks.parts.sizes)
     groups = components(from_edges(count, links.first[mixed], links.second[mixed]))
     lowest = np.unique(groups, return_index=True)[1].astype(np.int32)
-    return lowest[groups][blocks.labels]
+    return lowest[groups]
 
 
 def reviewed(
     blocks: Blocks,
+    earlier: Blocks,
     newcomers: np.ndarray,
     span_support: np.ndarray,
     tried: np.ndarray,
@@ -72,11 +78,13 @@ def reviewed(
     """Labels after the first kind of change that shows, or None. Numbers keep their meaning.
 
     Only communities in the mask `tried` are probed for a split. A new one must save `margin` nats.
+    `earlier` has the labels from before the evidence.
     """
     joined, parted = together(
-        partial(merged, blocks, span_support),
+        partial(merged, earlier, len(blocks.parts.sizes), span_support),
         partial(split, blocks, tried, margin, seed),
         len(blocks.evidence.keys),
     )
+    joined = None if joined is None else joined[blocks.labels]
     found = (born(blocks, newcomers, margin), joined, parted)
     return next((labels for labels in found if labels is not None), None)

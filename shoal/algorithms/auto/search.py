@@ -27,7 +27,8 @@ FAR_LARGER = 3
 # Beyond this many pairs, a further proposal is made only on a sign that it is needed: the
 # structure is faint, or this share of the communities can be split.
 THOROUGH_PAIRS, COARSE = 20_000, 0.25
-# Structure that saves fewer nats per node than this is faint, and is also sought spectrally.
+# Structure that saves fewer nats per node than this is faint. If Louvain finds no better, spectral
+# clustering is tried.
 FAINT = 0.25
 
 
@@ -38,7 +39,8 @@ def search(current: Blocks, k: int | None, seed: int) -> Blocks:
         k = min(k, evidence.n)
         found = max(_with_k(evidence, k, seed), key=lambda blocks: (blocks.k == k, blocks.saving))
         return found if current.k != k or found.saving > current.saving + MARGIN else current
-    best = max(simplified(current), *_proposals(evidence, seed), key=lambda blocks: blocks.saving)
+    greedy = max(_proposals(evidence, seed), key=lambda blocks: blocks.saving)
+    best = max(simplified(current), greedy, key=lambda blocks: blocks.saving)
     if best.saving <= 0:
         best = Blocks(evidence, np.zeros(evidence.n, np.int32))
     for _ in range(SPLIT_ROUNDS):
@@ -46,9 +48,10 @@ def search(current: Blocks, k: int | None, seed: int) -> Blocks:
         if labels is None or (finer := _polished(evidence, labels)).saving <= best.saving:
             break
         best = finer
-    faint = faint_structure(evidence, seed) if best.saving < FAINT * evidence.n else None
-    if faint and (faint.k > best.k or faint.saving > best.saving):
-        return faint
+    if greedy.saving < FAINT * evidence.n and (faint := faint_structure(evidence, seed)):
+        if faint.k > best.k and best.saving < FAINT * evidence.n:
+            return faint
+        best = faint if faint.saving > best.saving else best
     return best if best.saving > current.saving + MARGIN else current
 
 

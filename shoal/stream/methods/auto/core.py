@@ -181,6 +181,7 @@ class Core(Stored):
             each.take_tallies(len(membership.sizes) + 1)
             if beliefs is not None:
                 each.seed(blocks.evidence.slots, beliefs, self.clock)
+            each.freeze()
         self.estimates.restart(blocks, len(membership.sizes))
         self.learn()
 

@@ -24,7 +24,7 @@ MEMORY, DRIFT_FADING = 400.0, 5.0
 # In a bursty stream, a pair's next onset counts in full once this many per node have gone by.
 APART = 3.0
 # Beyond this many pairs, refits would be most of the work. A calm stream does without them once
-# its mean confidence is over SURE, or over SETTLED with nodes drifting, until it is under UNSETTLED.
+# its mean confidence is over SURE (SETTLED, if nodes drift), until it is under UNSETTLED.
 SMALL, SURE, SETTLED, UNSETTLED = 20_000, 0.98, 0.9, 0.8
 # It is still searched once in this many epochs, for structure too faint to show in one, unless it
 # has so many pairs that this would hold it up.
@@ -97,9 +97,9 @@ class Auto(Method):
 
     def pairs_wanted(self) -> int:
         per_node = SETTLED_PAIRS_PER_NODE if self.core.settled else PAIRS_PER_NODE
-        return max(
-            per_node * self._nodes.count, LEAST_SNAPSHOTS * len(self._pairs.live), LEAST_PAIRS
-        )
+        wanted = max(per_node * self._nodes.count, LEAST_SNAPSHOTS * len(self._pairs.live))
+        # An update that has closed an epoch leaves the trimming to the next, if it can.
+        return max(wanted, LEAST_PAIRS) * (2 if self.core.epoch_weight else 3) // 2
 
     def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         estimates, table = self.core.estimates, self._pairs

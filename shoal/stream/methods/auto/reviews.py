@@ -55,14 +55,15 @@ class Reviews(Stored):
         """Review the epoch. Returns whether the labels have lost all meaning, and history too."""
         core, pairs = self._core, self._pairs
         evidence = core.evidence(pairs.used(), pairs.unit, recent=True)
-        surprised = False
+        surprised, count = False, len(self._membership.sizes)
         if evidence.n > QUORUM * self.usual_nodes:
             core.learn()
-            if surprised := self._arbitrate(evidence):
+            fits = [Blocks(evidence, each.earlier(evidence.slots, count)) for each in core.filters]
+            if surprised := self._arbitrate([fit.gain for fit in fits], evidence.total):
                 self._outdate(np.ones(self._nodes.extent, bool), evidence, recent=True)
                 core.memory = evidence.total
             else:
-                self._review(evidence, seed, recent=True)
+                self._review(evidence, seed, fits[0 if core.nimble_leads else 1])
         self.usual_nodes += (evidence.n - self.usual_nodes) / min(core.epochs + 1, 8)
         core.next_epoch(t)
         return surprised
@@ -73,23 +74,24 @@ class Reviews(Stored):
         core.lead_with(nimble=self.lead > -LEAD)
         live = pairs.records.take(pairs.live)
         live["onsets"], live["persistences"] = 1, 0
-        self._review(core.evidence(live, 1.0), seed, recent=False)
+        self._review(core.evidence(live, 1.0), seed, None)
 
-    def _arbitrate(self, evidence: Evidence) -> bool:
-        """Score the labels that each filter held before the epoch; say whether both failed."""
+    def _arbitrate(self, gains: list[float], weight: float) -> bool:
+        """Compare the gains of the labels held before the epoch; say whether both failed."""
         core = self._core
-        gains = [Blocks(evidence, each.frozen[evidence.slots]).gain for each in core.filters]
         if not core.settled:
             self.lead = self.lead / 2 + gains[0] - gains[1]
             core.lead_with(self.lead > LEAD + BURSTY_LEAD * core.estimates.burstiness * gains[1])
-        expected = self.usual_gain * evidence.total
+        expected = self.usual_gain * weight
         surprised = (
             core.alive > 1 and expected > LEAST_EXPECTED and max(gains) < SURPRISE * expected
         )
-        self.usual_gain = 0.0 if surprised else (self.usual_gain + max(gains) / evidence.total) / 2
+        self.usual_gain = 0.0 if surprised else (self.usual_gain + max(gains) / weight) / 2
         return surprised
 
-    def _review(self, evidence: Evidence, seed: int, recent: bool) -> None:
+    def _review(self, evidence: Evidence, seed: int, earlier: Blocks | None) -> None:
+        """Act on what an epoch shows or, without `earlier` labels, a slow graph's present."""
+        recent = earlier is not None
         core, membership, pairs = self._core, self._membership, self._pairs
         count, labels = len(membership.sizes), membership.labels[evidence.slots]
         labels = np.where(labels < 0, core.leader.names[evidence.slots, 0] - 1, labels)
@@ -104,7 +106,7 @@ class Reviews(Stored):
         margin = MARGIN if recent else min(MARGIN, math.log(len(evidence.keys)))
         newcomers, support = core.newcomers()[evidence.slots], core.estimates.span_support
         found = changes.reviewed(
-            blocks, newcomers, support, self._next_probes(blocks), margin, seed
+            blocks, earlier or blocks, newcomers, support, self._next_probes(blocks), margin, seed
         )
         if found is None:
             return
