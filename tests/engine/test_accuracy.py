@@ -69,6 +69,18 @@ def test_a_slow_graph_is_read_from_its_first_snapshots():
     assert (tracker.stats()["communities"], late < 0.02) == (5, True)
 
 
+def test_drift_is_followed_where_edges_outlast_the_move():
+    settings = {"nodes": 1500, "degree": 8, "mixing": 0.27, "p11": 0.97, "q11": 0.9, "drift": 0.005}
+    tracker, late = last_errors(planted(100, **settings))
+    assert late < 0.11
+    assert 1 - tracker.partition().confidence.mean() == pytest.approx(late, abs=0.03)
+
+
+def test_weakly_separated_dense_communities_stay_apart():
+    tracker, late = last_errors(planted(40, nodes=300, k=3, degree=40, mixing=0.5, drift=0.02))
+    assert (tracker.stats()["communities"], late < 0.04) == (3, True)
+
+
 def test_a_local_change_in_a_slow_graph_leaves_distant_labels_alone():
     rng, labels = np.random.default_rng(0), np.arange(1000) // 50
     graph = draw(rng, labels, 0.2, 0.002)

@@ -21,7 +21,7 @@ from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 
 # Weights are whole multiples of 1 / ONE, so that their sums are the same on any thread count.
 ONE = 1 << 12
-# Repeats of a persistence count in full up to this many: that long, edges are close to Markov.
+# In a bursty stream, persistences count in full up to this many: so long, edges are near Markov.
 PLAIN_PERSISTENCES = 4
 # Parameters are learned from pairs whose labels are both this sure before they are seen.
 SURE = 0.9
@@ -45,6 +45,7 @@ def temper(
     """Tag each transition with its kind and weight; total the onsets' weight, and count repeats.
 
     With a `burstiness` of 1, c onsets of one pair weigh √c together; with 0 they weigh c.
+    Long runs of persistences are tempered alike.
     """
     total = repeated = 0
     for row in range(len(kinds)):
@@ -52,6 +53,7 @@ def temper(
         root = math.sqrt(before + np.float32(1))
         fresh = 1 - np.float32(burstiness) * (1 - root + min(before, math.sqrt(before)))
         lasting = min(np.float32(math.sqrt(PLAIN_PERSISTENCES)) / root, np.float32(1))
+        lasting = 1 - np.float32(burstiness) * (1 - lasting)
         weight = np.int32((fresh if onset else lasting) * np.float32(ONE))
         tags[row] = weight << 2 | kinds[row]
         total += weight * onset
