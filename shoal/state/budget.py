@@ -17,6 +17,8 @@ NODE_BYTES = 200
 NODE_SHARE = 1 / 3
 # An eviction goes down to this share of what is allowed, so that evictions are rare.
 REFILL = 1 / 2
+# Whatever the budget, records are numbered in 32 bits.
+MOST_PAIRS = 1 << 30
 
 
 class Budget(NamedTuple):
@@ -39,10 +41,15 @@ class Budget(NamedTuple):
         order = np.argsort(nodes.last_seen[silent], kind="stable")
         return np.sort(silent[order[: nodes.count - int(most * REFILL)]]).astype(np.int32)
 
+    def pairs_allowed(self) -> int:
+        return min(
+            max(self.memory - self.nodes.count * self.node_bytes, 0) // PAIR_BYTES, MOST_PAIRS
+        )
+
     def pairs_to_keep(self, wanted: int | None) -> int | None:
         """How many pairs to compact the table to, or None if it can stay as it is."""
         pairs = self.pairs
-        most = max(self.memory - self.nodes.count * self.node_bytes, 0) // PAIR_BYTES
+        most = self.pairs_allowed()
         most = max(most if wanted is None else min(most, wanted), int(len(pairs.live) / REFILL))
         if pairs.size > most:
             return int(most * REFILL)

@@ -1,6 +1,5 @@
 """Callers' node ids, and the slots that stand for them in every per-node array."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ class Nodes(Stored):
     New nodes take slots in the order of their ids, so that the order of edges has no effect.
     """
 
-    def __init__(self, on_growth: Callable[[int], None] = lambda capacity: None) -> None:
+    def __init__(self) -> None:
         self.extent = 0
         """Slots from here on have never been used."""
         self.count = 0
@@ -38,7 +37,6 @@ class Nodes(Stored):
         self._names: np.ndarray | None = None  # Ids as objects, once any is text.
         self._oldest = np.empty(0, np.int64)
         self._table = np.zeros(16, hashing.ENTRY)
-        self._on_growth = on_growth
 
     @property
     def capacity(self) -> int:
@@ -147,7 +145,6 @@ class Nodes(Stored):
             if self._names is not None:
                 self._names = grown(self._names, capacity, None)
             self._index()
-            self._on_growth(capacity)
         self.extent, self.count = extent, self.count + wanted
         return slots
 

@@ -22,6 +22,8 @@ from shoal.stream.update import Update
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
 # Snapshot numbers and spans stay within this, so that their differences fit 64 bits.
 MOST_T = 2**62 - 1
+# Both ends of two such snapshots can be counted in 32 bits.
+MOST_EDGES = 500_000_000
 
 
 class Tracker(Stored):
@@ -68,7 +70,7 @@ class Tracker(Stored):
         """The number of the latest snapshot."""
         self.given = isinstance(init, Partition)
         self.evicted_pairs = self.evicted_nodes = 0
-        self.nodes, self.pairs, self.membership = Nodes(self._reserve), Pairs(), Membership()
+        self.nodes, self.pairs, self.membership = Nodes(), Pairs(), Membership()
         self._context = Context(
             self.nodes,
             self.pairs,
@@ -84,6 +86,8 @@ class Tracker(Stored):
     def update(self, edges: Any, t: int | None = None) -> Update:
         """Take in one snapshot. `t` defaults to the next; skipped numbers are empty snapshots."""
         edges = as_edges(edges)
+        if len(edges.source) > MOST_EDGES:
+            raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")
         following = 0 if self.t is None else self.t + 1
         least = -MOST_T if self.t is None else following
         t = following if t is None else _whole("t", t, least)
@@ -92,7 +96,7 @@ class Tracker(Stored):
             if len(self.pairs.live):
                 self._step(following, NO_SLOTS, NO_SLOTS, NO_SLOTS)
             forgotten += self._forget_silent(t - 1)
-        self._step(t, *self.nodes.admit(edges, t))
+        self._step(t, *self._admit(edges, t))
         forgotten += self._forget_silent(t) + self._fit_budget(t)
         changed, events = self.membership.drain()
         return Update(
@@ -174,14 +178,17 @@ class Tracker(Stored):
         transitions = self.pairs.advance(source, target, first, self.nodes.last_seen, t)
         self.method.step(Step(t, first, skipped, arrived, transitions))
 
-    def _reserve(self, capacity: int) -> None:
-        for part in (self.pairs, self.membership, self.method):
-            part.reserve(capacity)
+    def _admit(self, edges: Edges, t: int, loops: bool = False) -> tuple[np.ndarray, ...]:
+        slots = self.nodes.admit(edges, t, loops)
+        if self.nodes.capacity > len(self.pairs.rows):
+            for part in (self.pairs, self.membership, self.method):
+                part.reserve(self.nodes.capacity)
+        return slots
 
     def _enter(self, given: Partition) -> None:
         """Start from a Partition's nodes, and keep its community ids."""
         column = as_edges(np.column_stack([given.nodes, given.nodes])).source
-        slots = self.nodes.admit(Edges(column, column), -MOST_T, loops=True)[0]
+        slots = self._admit(Edges(column, column), -MOST_T, loops=True)[0]
         if self.nodes.count != len(slots):
             raise ShoalError("init lists a node twice")
         self.membership.enter(slots, np.asarray(given.labels))
@@ -201,9 +208,10 @@ class Tracker(Stored):
         surplus = budget.surplus_nodes(t)
         self.evicted_nodes += len(surplus)
         forgotten = self._drop(surplus)
-        most = budget.pairs_to_keep(self.method.pairs_wanted())
-        if most is not None:
-            self.evicted_pairs += self.pairs.compact(most)
+        wanted = self.method.pairs_wanted()
+        if (most := budget.pairs_to_keep(wanted)) is not None:
+            over_budget = self.pairs.size > budget.pairs_allowed()
+            self.evicted_pairs += self.pairs.compact(most) * over_budget
             self.method.compacted()
         return forgotten
 

@@ -11,6 +11,7 @@ from shoal.algorithms.auto.beliefs import Beliefs, make_model
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.auto.incidence import by_node
+from shoal.algorithms.auto.links import links_of
 from tests.engine.streams import draw
 
 
@@ -75,7 +76,7 @@ def test_the_description_length_is_the_dense_one(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_price_of_a_merge_is_the_change_in_description_length(seed):
     blocks, matrix = fitted(seed)
-    links = blocks.links(blocks.span_support)
+    links = links_of(blocks, blocks.span_support)
     parts = blocks.parts.take(links.first), blocks.parts.take(links.second)
     saved = blocks.saved_apart(*parts, links.weights, joined=False)
     for a, b, weight, nats in zip(links.first, links.second, links.weights, saved, strict=True):

@@ -1,7 +1,9 @@
+import gc
 import os
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +118,16 @@ def test_ever_new_ids_reach_a_flat_memory_line(settings):
     assert forgotten > 8000
     assert ("memory" in settings) == (tracker.stats()["evicted_nodes"] > 0)
     assert error(tracker, stream[-1][1]) < 0.05
+
+
+def test_a_dropped_tracker_is_freed_without_the_collector():
+    tracker = tracked(edges for edges, _ in planted(20, nodes=100))
+    records = weakref.ref(tracker.pairs.records)
+    gc.disable()
+    del tracker
+    freed = records() is None
+    gc.enable()
+    assert freed
 
 
 DIGEST = """

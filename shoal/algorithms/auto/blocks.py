@@ -44,16 +44,6 @@ class Parts(NamedTuple):
         return np.maximum(self.volumes**2 - self.squares, 0) / 2
 
 
-class Links(NamedTuple):
-    """The pairs of communities that share edges."""
-
-    first: np.ndarray
-    second: np.ndarray
-    weights: np.ndarray
-    lasting: np.ndarray
-    """The log-likelihood that those edges' durations would gain by being inside."""
-
-
 class Blocks:
     """A labelling of the evidence's nodes, with its counts. Labels are int32, from 0."""
 
@@ -122,13 +112,6 @@ class Blocks:
         rates = self.parts.inside / np.maximum(self.parts.exposure, 1e-9)
         background = self.between / self.between_exposure
         return _expected(keys, degrees, labels, rates, background) / evidence.total
-
-    def links(self, span_support: np.ndarray) -> Links:
-        """Sum the pairs between each two communities."""
-        evidence = self.evidence
-        arrays = evidence.keys, evidence.weights, evidence.spans, span_support / self.typical
-        bucketed = np.empty((len(evidence.keys) + 1, 3), np.float32)
-        return Links(*_links(*arrays, self.labels, len(self.parts.sizes), bucketed))
 
     def saved_apart(self, a: Parts, b: Parts, cut: np.ndarray, joined: bool) -> np.ndarray:
         """For each of some pairs of sets, the nats saved by their being two communities, not one,
@@ -214,45 +197,6 @@ def _tally(
         sums[3, label] += weights[pair] * same
         classes[same, spans[pair]] += weights[pair]
     return sums, classes
-
-
-@kernel
-def _links(
-    keys: np.ndarray,
-    weights: np.ndarray,
-    spans: np.ndarray,
-    support: np.ndarray,
-    labels: np.ndarray,
-    count: int,
-    bucketed: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Bucket the pairs between communities by the lower label, then sum each bucket."""
-    starts = np.zeros(count + 2, np.int64)
-    for key in keys:
-        a, b = labels[uint32(key >> 32)], labels[uint32(key)]
-        starts[uint32(min(a, b) + 2)] += a != b
-    for label in range(count):
-        starts[label + 2] += starts[label + 1]
-    for pair in range(len(keys)):
-        a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
-        at = uint32(starts[uint32(min(a, b) + 1)] if a != b else len(keys))  # No branch to miss.
-        bucketed[at, 0], bucketed[at, 1] = max(a, b), weights[pair]
-        bucketed[at, 2] = weights[pair] * support[spans[pair]]
-        starts[uint32(min(a, b) + 1)] += a != b
-    room = min(starts[count], count * count)
-    first, second = np.empty(room, np.int32), np.empty(room, np.int32)
-    sums, lasting, places = np.zeros(room), np.zeros(room), np.full(count, -1, np.int64)
-    found = 0
-    for label in range(count):
-        begun = found
-        for at in range(starts[label], starts[label + 1]):
-            other = uint32(bucketed[at, 0])
-            if places[other] < begun:
-                places[other], first[found], second[found] = found, label, other
-                found += 1
-            sums[places[other]] += bucketed[at, 1]
-            lasting[places[other]] += bucketed[at, 2]
-    return first[:found], second[:found], sums[:found], lasting[:found]
 
 
 @kernel

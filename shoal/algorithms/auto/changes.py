@@ -10,6 +10,7 @@ import numpy as np
 
 from shoal.algorithms.auto.bisection import split
 from shoal.algorithms.auto.blocks import Blocks
+from shoal.algorithms.auto.links import links_of
 from shoal.algorithms.graph import components, from_edges
 from shoal.algorithms.jit import together
 from shoal.algorithms.static.modularity import louvain
@@ -48,7 +49,7 @@ def merged(blocks: Blocks, count: int, span_support: np.ndarray) -> np.ndarray |
     The labels must be older than the edges: labels fitted to them would show a difference.
     Numbers from `count` on stand for no community.
     """
-    links = blocks.links(span_support)
+    links = links_of(blocks, span_support)
     a, b = blocks.parts.take(links.first), blocks.parts.take(links.second)
     inside = a.inside + b.inside + 1e-9
     share = np.log(

@@ -8,6 +8,7 @@ from shoal.algorithms.auto.bisection import split
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.auto.faint import faint_structure
+from shoal.algorithms.auto.links import links_of
 from shoal.algorithms.auto.propagation import propagate
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel
@@ -59,7 +60,7 @@ def simplified(blocks: Blocks) -> Blocks:
     """Merge communities, then dissolve specks, for as long as that shortens the description."""
     best = blocks
     while blocks.k > 1:
-        links, parts = blocks.links(blocks.span_support), blocks.parts
+        links, parts = links_of(blocks, blocks.span_support), blocks.parts
         a, b = parts.take(links.first), parts.take(links.second)
         saved = links.lasting - blocks.saved_apart(a, b, links.weights, joined=False)
         order = np.flatnonzero(saved > 0)

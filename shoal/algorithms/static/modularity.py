@@ -127,7 +127,8 @@ def _louvain(
         if merged.max() + 1 == count:
             break
         labels = merged[labels]
-        move_nodes(graph, degrees, labels, resolution, state)
+        resting = np.bincount(merged) == 1  # Communities that took in no other are settled.
+        move_nodes(graph, degrees, labels, resolution, state, resting=resting[labels])
         count = renumber(labels)
     return labels
 

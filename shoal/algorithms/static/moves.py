@@ -31,10 +31,17 @@ def move_nodes(
     resolution: float,
     state: np.ndarray,
     keep_count: bool = False,
+    resting: np.ndarray | None = None,
 ) -> float:
-    """Improve int32 `labels`, all below n, in place. Returns the modularity gained."""
+    """Improve int32 `labels`, all below n, in place. Returns the modularity gained.
+
+    Nodes in the mask `resting` are visited only once a neighbour has moved.
+    """
+    slack = np.zeros(graph.n, np.float32)
+    if resting is not None:
+        slack[resting] = np.finfo(np.float32).tiny
     rule = KEEP_COUNT if keep_count else FREE
-    return _sweep(*graph, degrees, labels, labels, resolution, rule, state)
+    return _sweep(*graph, degrees, labels, labels, slack, resolution, rule, state)
 
 
 def refine(
@@ -42,7 +49,7 @@ def refine(
 ) -> np.ndarray:
     """Cut each community into connected parts, grown from single nodes in one sweep."""
     parts = np.arange(graph.n, dtype=np.int32)
-    _sweep(*graph, degrees, parts, labels, resolution, REFINE, state)
+    _sweep(*graph, degrees, parts, labels, np.zeros(graph.n, np.float32), resolution, REFINE, state)
     return parts
 
 
@@ -80,6 +87,7 @@ def _sweep(
     degrees: np.ndarray,
     labels: np.ndarray,
     bounds: np.ndarray,
+    slack: np.ndarray,
     resolution: float,
     rule: int,
     state: np.ndarray,
@@ -88,7 +96,6 @@ def _sweep(
     n = len(labels)
     tally, volumes = np.zeros(n), np.zeros(n)
     sizes, met, unused = np.zeros(n, np.int32), np.zeros(n + 1, np.int32), np.zeros(n, np.int32)
-    slack = np.zeros(n, np.float32)
     total, spare = 0.0, 0
     for node in range(n):
         volumes[labels[node]] += degrees[node]
