@@ -1,0 +1,59 @@
+"""Checkpoints that released versions wrote. They must open in every later one: never remake them.
+
+In each numbered folder, a method's tracker has seen ten snapshots of `SNAPSHOT`, and the daemon of
+config.yaml has written its first 20 snapshots.
+"""
+
+import csv
+import shutil
+import subprocess
+import sys
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from shoal import Tracker
+from shoal.state.checkpoint import FORMAT
+from shoal.stream.methods import METHODS
+
+LEFT, RIGHT = list("abcdefgh"), list(range(8))
+SNAPSHOT = [*combinations(LEFT, 2), *combinations(RIGHT, 2)]
+formats = pytest.mark.parametrize(
+    "folder", [Path(__file__).with_name(str(number + 1)) for number in range(FORMAT)]
+)
+
+
+def fields(tree, path=()):
+    if not isinstance(tree, dict):
+        return {path}
+    return {field for name, value in tree.items() for field in fields(value, (*path, name))}
+
+
+@formats
+@pytest.mark.parametrize("method", METHODS)
+def test_a_tracker_opens_whole_and_goes_on(folder, method):
+    tracker = Tracker.load(folder / f"{method}.shoal")
+    assert fields(tracker.state()) == fields(Tracker(**tracker.settings).state())
+    assert (tracker.t, tracker.stats()["pairs"]) == (9, len(SNAPSHOT))
+    before = tracker.partition().to_dict()
+    assert sorted(tracker.partition().to_sets(), key=lambda s: 0 in s) == [set(LEFT), set(RIGHT)]
+    for _ in range(10):
+        tracker.update([*SNAPSHOT, *(("new", node) for node in LEFT)])
+    assert tracker.partition().to_dict() == before | {"new": before["a"]}
+
+
+@formats
+def test_a_daemon_resumes(folder, tmp_path):
+    work = shutil.copytree(folder / "daemon", tmp_path / "daemon")
+    written = (work / "labels.csv").read_text()
+    config = work / "config.yaml"
+    config.write_text(config.read_text().replace("snapshots: 20", "snapshots: 30"))
+    subprocess.run([sys.executable, "-m", "shoal", "run", config], cwd=work, check=True)
+    text = (work / "labels.csv").read_text()
+    assert text.startswith(written)
+    old, new = (list(csv.reader(part.splitlines())) for part in (written, text[len(written) :]))
+    assert {row[0] for row in new} == {str(t) for t in range(20, 30)}
+    assert {tuple(row[1:3]) for row in new if row[0] == "29"} == {
+        tuple(row[1:3]) for row in old if row[0] == "19"
+    }
