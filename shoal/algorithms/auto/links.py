@@ -56,11 +56,11 @@ def _links(
     found = 0
     for label in range(count):
         begun = found
-        for at in range(starts[label], starts[label + 1]):
-            other = uint32(bucketed[at, 0])
+        for row in range(starts[label], starts[label + 1]):
+            other = uint32(bucketed[row, 0])
             if places[other] < begun:
                 places[other], first[found], second[found] = found, label, other
                 found += 1
-            sums[places[other]] += bucketed[at, 1]
-            lasting[places[other]] += bucketed[at, 2]
+            sums[places[other]] += bucketed[row, 1]
+            lasting[places[other]] += bucketed[row, 2]
     return first[:found], second[:found], sums[:found], lasting[:found]
