@@ -78,7 +78,7 @@ def reviewed(
 ) -> np.ndarray | None:
     """Labels after the first kind of change that shows, or None. Numbers keep their meaning.
 
-    Only communities in the mask `tried` are probed for a split. A new one must save `margin` nats.
+    Communities in the mask `tried` are probed for a split first. A new one must save `margin` nats.
     `earlier` has the labels from before the evidence.
     """
     joined, parted = together(
@@ -86,6 +86,9 @@ def reviewed(
         partial(split, blocks, tried, margin, seed),
         len(blocks.evidence.keys),
     )
+    if parted is not None and not tried.all():  # Where one community was two, others may be.
+        wider = split(blocks, np.ones_like(tried), margin, seed)
+        parted = parted if wider is None or wider.max() < parted.max() else wider
     joined = None if joined is None else joined[blocks.labels]
     found = (born(blocks, newcomers, margin), joined, parted)
     return next((labels for labels in found if labels is not None), None)
