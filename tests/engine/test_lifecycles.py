@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shoal import Tracker
-from tests.engine.streams import draw, error, feed, planted
+from tests.engine.streams import draw, error, feed, planted, tracked
 
 SIZE, INSIDE, BETWEEN = 80, 0.06, 0.002
 
@@ -104,3 +104,20 @@ def test_contemporaries_are_no_community(k, forget_after):
         events += tracker.update(edges).events if t > 10 else tracker.update(edges).events[:0]
     assert events == []
     assert error(tracker, truth) < 0.03
+
+
+def test_a_large_clear_stream_that_turns_slow_keeps_its_labels():
+    *stream, (edges, truth) = planted(12, nodes=3000, degree=10)
+    tracker = tracked(snapshot for snapshot, _ in stream)
+    assert tracker.method.core.settled
+    tracker.method.reviews.lead = -100.0  # The resting filter had predicted better.
+    assert feed(tracker, [edges] * 6) == []
+    assert error(tracker, truth) == 0
+
+
+def test_a_slow_graph_whose_community_counts_as_absent_is_left_alone():
+    rng = np.random.default_rng(0)
+    tracker = tracked([draw(rng, np.zeros(100, int), 0.2, 0), [(0, 1), (1, 2)]])
+    tracker.method.core.epoch_starts = [0, 0, 1, 1]  # Three of a hundred were seen lately.
+    tracker.method.reviews.glance(seed=0)
+    assert tracker.partition().to_dict() == dict.fromkeys(range(100), 0)

@@ -110,8 +110,8 @@ class Core(Stored):
         self.alive, self.stale = int(np.count_nonzero(sizes)), False
 
     def lead_with(self, nimble: bool) -> None:
-        """Choose the filter that is reported."""
-        if nimble != self.nimble_leads:
+        """Choose the filter that is reported. While `steady` rests, there is no choice."""
+        if nimble != self.nimble_leads and not self.settled:
             self.nimble_leads = nimble
             if self.alive > 1:
                 self.report(self._nodes.occupied())

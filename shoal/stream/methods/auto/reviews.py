@@ -74,7 +74,8 @@ class Reviews(Stored):
         core.lead_with(nimble=self.lead > -LEAD)
         live = pairs.records.take(pairs.live)
         live["onsets"], live["persistences"] = 1, 0
-        self._review(core.evidence(live, 1.0), seed, None)
+        if (evidence := core.evidence(live, 1.0)).n:  # Their communities may all count as absent.
+            self._review(evidence, seed, None)
 
     def _arbitrate(self, gains: list[float], weight: float) -> bool:
         """Compare the gains of the labels held before the epoch; say whether both failed."""
