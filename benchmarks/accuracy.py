@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.file_rows import DATA
+from benchmarks.harness import DATA
 from benchmarks.recordings import MOMENTS, RECORDINGS, follow
 from shoal import Tracker
 from shoal.algorithms.scores import ari, classification_error

@@ -1,6 +1,5 @@
 """`shoal track` as a whole process: on a large file, and on a real recording."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,13 +12,12 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.harness import Row, timed
+from benchmarks.harness import DATA, Row, timed
 from shoal import Tracker
 from shoal.algorithms import scores
 from shoal.algorithms.simulation import Model, Simulation
 from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
 
-DATA = Path(os.environ.get("SHOAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SNAPSHOTS, NODES, DEGREE, COMMUNITIES = 30, 200_000, 10, 20
 START, WINDOW = 1_700_000_000, 20
 

@@ -1,10 +1,15 @@
 """What every benchmark row shares: its result, and the stopwatch."""
 
+import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
+
+DATA = Path(os.environ.get("SHOAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+"""The folder of public data sets, which are not ours to ship."""
 
 
 class Row(NamedTuple):

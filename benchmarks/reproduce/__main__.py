@@ -1,12 +1,12 @@
 """Run the experiments, and write docs/reproduction.md with its plots."""
 
 import argparse
-import os
 import sys
 import textwrap
 from functools import partial
 from pathlib import Path
 
+from benchmarks.harness import DATA
 from benchmarks.reproduce import drift, online, static, weights
 from benchmarks.reproduce.runs import RUNS
 
@@ -22,8 +22,7 @@ best matching, as a mean of {RUNS} simulated runs unless a section says otherwis
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    default = os.environ.get("SHOAL_DATA", ROOT.parent / "shared" / "data")
-    parser.add_argument("--data", type=Path, default=default, help="the public data sets")
+    parser.add_argument("--data", type=Path, default=DATA, help="the public data sets")
     parser.add_argument("--docs", type=Path, default=ROOT / "docs", help="where to write")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():

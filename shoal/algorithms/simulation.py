@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.temporal.chains import Chains, probability, whole
-from shoal.errors import ShoalError
+from shoal.algorithms.temporal.chains import Chains, probability
+from shoal.errors import ShoalError, whole
 
 # Past these sizes one snapshot takes gigabytes.
 MOST_NODES = 100_000_000

@@ -8,8 +8,8 @@ import numpy as np
 
 from shoal.algorithms.temporal import fitting
 from shoal.algorithms.temporal.blocks import Given, Spacetime, redraws
-from shoal.algorithms.temporal.chains import probability, whole
-from shoal.errors import ShoalError
+from shoal.algorithms.temporal.chains import probability
+from shoal.errors import ShoalError, whole
 from shoal.state.columns import join_ids
 from shoal.state.edges import Edges, as_edges
 from shoal.state.nodes import index_edges

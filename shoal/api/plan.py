@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from shoal.algorithms import theory
-from shoal.algorithms.temporal.chains import Chains, probability, whole
-from shoal.errors import ShoalError
+from shoal.algorithms.temporal.chains import Chains, probability
+from shoal.errors import ShoalError, whole
 from shoal.state.checkpoint import Tree, load
 
 

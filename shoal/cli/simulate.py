@@ -67,9 +67,9 @@ def command(
     import numpy as np
 
     from shoal.algorithms.simulation import Model, Simulation
-    from shoal.algorithms.temporal.chains import whole
     from shoal.connectors.files.output import is_standard, replacing
     from shoal.connectors.files.sinks import format_of, write_labels
+    from shoal.errors import whole
     from shoal.state.partition import Partition
 
     options.check_outputs([], out, truth)

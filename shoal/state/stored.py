@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-Tree = dict[str, Any]
+from shoal.state.checkpoint import Tree
 
 
 class Stored:

@@ -2,12 +2,12 @@
 
 import json
 import os
-from numbers import Integral
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from shoal.errors import ShoalError
+from shoal.errors import ShoalError, whole
 from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, Budget
 from shoal.state.edges import Edges, as_edges
 from shoal.state.membership import Membership
@@ -24,6 +24,8 @@ INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "ba
 MOST_T = 2**62 - 1
 # Both ends of two such snapshots can be counted in 32 bits.
 MOST_EDGES = 500_000_000
+
+_whole = partial(whole, most=MOST_T)
 
 
 class Tracker(Stored):
@@ -234,13 +236,3 @@ class Tracker(Stored):
         membership = self.membership
         labels, confidence = membership.community_ids(slots), membership.confidence.take(slots)
         return Partition(self.nodes.ids(slots), labels, confidence)
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if type(value) is not int and (not isinstance(value, Integral) or isinstance(value, bool)):
-        raise ShoalError(f"{name} must be a whole number, not {value!r}")
-    value = int(value)
-    if not least <= value <= MOST_T:
-        bound = f"at least {least}" if value < least else f"at most {MOST_T}"
-        raise ShoalError(f"{name} must be {bound}, not {value}")
-    return value

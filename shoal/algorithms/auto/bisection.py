@@ -23,9 +23,8 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     start = np.random.default_rng(seed).random(inner.n) - 0.5
     sides = np.zeros(evidence.n, np.int32)
     lasting = blocks.span_support[inner.spans]
-    graph = inner.graph(
-        inner.weights / (1 + np.exp(-lasting))
-    )  # Brief edges are likelier to be cut.
+    # Brief edges are likelier to be cut.
+    graph = inner.graph(inner.weights / (1 + np.exp(-lasting)))
     own = _sides(*graph, graph.degrees(), homes, count, start)
     sides[inner.slots] = own
     low, high = inner.keys >> 32, inner.keys.astype(np.int32)
@@ -61,7 +60,7 @@ def _sides(
     values: np.ndarray,
 ) -> np.ndarray:
     """Signs of each community's leading modularity eigenvector, regularised by half the mean
-    degree, then improved by moves. Updates are in place, which converges twice as fast."""
+    degree, then improved by moves. Updates are in place."""
     volumes, sums, squares = np.zeros(count), np.zeros(count), np.zeros(count)
     slack = 0.0
     for node in range(len(homes)):

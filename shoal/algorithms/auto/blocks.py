@@ -146,7 +146,7 @@ class Blocks:
         return np.log1p(parts.inside / self.typical) / 2 - _log_factorials(parts.sizes)
 
     def _size_cost(self, k: int) -> float:
-        """Naming k sizes in any order: log C(n - 1, k - 1) / k!, but never less than log k."""
+        """Naming k sizes in any order, log C(n - 1, k - 1) / k!, and k itself."""
         n = max(self.evidence.n, k)
         ways = math.lgamma(n) - math.lgamma(n - k + 1) - math.lgamma(k) - math.lgamma(k + 1)
         return ways + math.log(k)

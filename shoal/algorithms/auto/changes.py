@@ -81,14 +81,16 @@ def reviewed(
     Communities in the mask `tried` are probed for a split first. A new one must save `margin` nats.
     `earlier` has the labels from before the evidence.
     """
+    if (labels := born(blocks, newcomers, margin)) is not None:
+        return labels
     joined, parted = together(
         partial(merged, earlier, len(blocks.parts.sizes), span_support),
         partial(split, blocks, tried, margin, seed),
         len(blocks.evidence.keys),
     )
-    if parted is not None and not tried.all():  # Where one community was two, others may be.
-        wider = split(blocks, np.ones_like(tried), margin, seed)
-        parted = parted if wider is None or wider.max() < parted.max() else wider
-    joined = None if joined is None else joined[blocks.labels]
-    found = (born(blocks, newcomers, margin), joined, parted)
-    return next((labels for labels in found if labels is not None), None)
+    if joined is not None:
+        return joined[blocks.labels]
+    if parted is None or tried.all():
+        return parted
+    wider = split(blocks, np.ones_like(tried), margin, seed)  # Where one was two, others may be.
+    return parted if wider is None or wider.max() < parted.max() else wider

@@ -6,12 +6,12 @@ from numbers import Integral, Real
 from typing import Any
 
 from shoal.algorithms.static.spectral import MATRICES
-from shoal.errors import ShoalError
+from shoal.errors import ShoalError, is_whole
 
 
 def _whole(least: int) -> tuple[Callable[[Any], bool], str]:
     def fits(value: Any) -> bool:
-        return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+        return is_whole(value) and value >= least
 
     return fits, f"a whole number, {least} or more"
 

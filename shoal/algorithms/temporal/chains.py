@@ -81,13 +81,6 @@ def amount(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
-    """`value` as an int of at least `least`, or a refusal that names it."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ShoalError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
 def _transitions(name: str, given: Any) -> tuple[float, float]:
     """The entries 01 and 11 of a 2 x 2 transition matrix, or of the pair of just those two."""
     wanted = f"{name} must be a 2 x 2 transition matrix or the pair ({name}01, {name}11)"
