@@ -59,8 +59,14 @@ class Topic(NamedTuple):
     id: str
 
 
+def _lasts(error: BaseException | None) -> bool:
+    causes = (error, error.__context__, *error.args) if error else ()
+    return any(isinstance(cause, _LASTING) for cause in causes)
+
+
 class _Complaints(logging.Handler):
-    """Keeps the client's last failure to connect, which it logs and does not raise.
+    """Keeps the failure to connect that the client logs and does not raise: a lasting one, or
+    else the last.
 
     Nothing else of its log is kept: that repeats itself many times a second while a broker is
     down, and at the debug level it shows passwords.
@@ -69,7 +75,8 @@ class _Complaints(logging.Handler):
     last: BaseException | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection"):
+        # A broker that refuses a password may only hang up on the tries that follow.
+        if str(record.msg).startswith("Bootstrap connection") and not _lasts(self.last):
             self.last = next((a for a in record.args or () if isinstance(a, BaseException)), None)
 
 
@@ -177,7 +184,6 @@ class Cluster:
         causes = error, error.__context__, *error.args
         if any(isinstance(cause, FileNotFoundError) for cause in causes):
             return ShoalError("a file named by client.ssl_cafile, _certfile or _keyfile is missing")
-        lasting = any(isinstance(cause, _LASTING) for cause in causes)
-        passing = isinstance(error, errors.KafkaError | OSError) and not lasting
+        passing = isinstance(error, errors.KafkaError | OSError) and not _lasts(error)
         kind = Interrupted if passing else ShoalError
         return kind(f"Kafka at {self.servers} failed while {doing}: {error}")
