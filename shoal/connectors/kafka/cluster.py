@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 from shoal.errors import ShoalError
 from shoal.stream.messages import RECORD_BYTES
@@ -79,6 +80,21 @@ class _Complaints(logging.Handler):
         if str(record.msg).startswith("Bootstrap connection") and not _lasts(self.last):
             self.last = next((a for a in record.args or () if isinstance(a, BaseException)), None)
 
+
+def _keep_last_words(transport: Any) -> None:
+    """Mend kafka-python 3.0, which drops what it reads together with a hang-up. That is how a
+    broker refuses a password. The hang-up shows again at the next read."""
+    receive = transport._sock_recv
+
+    def whole_receive(self: Any) -> tuple[bytes, Any]:
+        data, error = receive(self)
+        return data, None if data else error
+
+    transport._sock_recv = whole_receive
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 _complaints = _Complaints()
 _client_log = logging.getLogger("kafka")
