@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.hashing import AHEAD
+from shoal.algorithms.jit import inline, kernel, prefetch
 
-# How many items ahead a scattering loop asks for memory.
+# How many rows ahead a loop asks for memory.
 LOOKAHEAD = 16
 # Repeats of an edge are summed as whole multiples of this share of the heaviest. That is finer
 # than float32, and unlike a sum of floats it is the same in any order.
@@ -31,12 +32,18 @@ class Graph(NamedTuple):
 
     def degrees(self) -> np.ndarray:
         """Each node's total weight, as float64."""
-        return _row_sums(self.indptr, self.weights)
+        sums = np.empty(self.n)
+        _row_sums(self.indptr, self.weights, sums)
+        return sums
 
-    def neighbour_counts(self) -> tuple[np.ndarray, bool]:
-        """How many other nodes each is linked to, and whether any has a self-loop."""
-        counts = np.diff(self.indptr)
-        return counts, _discount_loops(self.indptr, self.indices, counts)
+    def linked(self) -> np.ndarray:
+        """A mask of the nodes that have a neighbour other than themselves."""
+        linked = np.empty(self.n, bool)
+        _find_linked(self.indptr, self.indices, linked)
+        return linked
+
+    def has_loops(self) -> bool:
+        return _has_loops(self.indptr, self.indices)
 
     def rows(self) -> np.ndarray:
         """The row of each stored entry."""
@@ -70,17 +77,16 @@ def from_edges(
 
     Repeats add up, in either direction. An edge of weight 0 is no edge.
     """
-    keys = np.minimum(source, target).astype(np.int64)
-    keys <<= 32
-    keys |= np.maximum(source, target).astype(np.int64, copy=False)
+    keys = np.empty(len(source), np.int64)
+    source, target = np.ascontiguousarray(source), np.ascontiguousarray(target)
+    if len(keys) and not _pack(source, target, n, keys):
+        raise IndexError(f"an edge has an end outside 0 to {n - 1}")
     if weight is None:
         keys.sort()
         weights = np.ones(len(keys), np.float32)
     else:
         order = np.argsort(keys)
         keys, weights = keys[order], np.asarray(weight, np.float32)[order]
-    if len(keys) and (keys[0] < 0 or max(np.max(source), np.max(target)) >= n):
-        raise IndexError(f"an edge has an end outside 0 to {n - 1}")
     lengths = np.zeros(n, np.int64)
     pairs = _add_repeats(keys, weights, lengths)
     graph = allocate(n, int(lengths.sum()))
@@ -90,11 +96,12 @@ def from_edges(
 
 
 def components(graph: Graph, labels: np.ndarray | None = None) -> np.ndarray:
-    """Number the connected components, or given `labels` the connected pieces of each label."""
+    """Number the connected components, or the connected pieces of `labels` from 0 up."""
     within = np.zeros(graph.n, np.int32) if labels is None else labels.astype(np.int32)
-    pieces = np.full(graph.n, -1, np.int32)
-    _flood(graph.indptr, graph.indices, within, pieces, np.empty(graph.n, np.int32))
-    return pieces
+    roots, firsts = np.arange(graph.n, dtype=np.int32), np.full(within.max(initial=0) + 1, graph.n)
+    _connect(graph.indptr, graph.indices, within, roots, firsts)
+    renumber(roots)
+    return roots
 
 
 def groups(labels: np.ndarray) -> list[np.ndarray]:
@@ -102,40 +109,57 @@ def groups(labels: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-@kernel
 def renumber(labels: np.ndarray) -> int:
     """Rename labels below len(labels), in place, to 0, 1, ... as they appear; return the count."""
-    names = np.zeros(len(labels), np.int32)
+    return _renumber(labels, np.zeros(len(labels), np.int32))
+
+
+@kernel
+def _renumber(labels: np.ndarray, names: np.ndarray) -> int:
     count = 0
     for node in range(len(labels)):
-        if names[labels[node]] == 0:
-            count += 1
-            names[labels[node]] = count
-        labels[node] = names[labels[node]] - 1
+        label = uint32(labels[node])
+        new = names[label] == 0
+        count += new
+        names[label] += count * new
+        labels[node] = names[label] - 1
     return count
 
 
 @kernel
-def _row_sums(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(indptr) - 1)
+def _row_sums(indptr: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     for node in range(len(sums)):
         total = 0.0
         for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
             total += weights[entry]
         sums[node] = total
-    return sums
 
 
 @kernel
-def _discount_loops(indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> bool:
+def _find_linked(indptr: np.ndarray, indices: np.ndarray, linked: np.ndarray) -> None:
+    for node in range(len(linked)):
+        length = indptr[node + 1] - indptr[node]
+        linked[node] = length > 1 or (length == 1 and indices[indptr[node]] != node)
+
+
+@kernel
+def _has_loops(indptr: np.ndarray, indices: np.ndarray) -> bool:
     found = False
-    for node in range(len(counts)):
-        loop = False
+    for node in range(len(indptr) - 1):
         for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
-            loop |= indices[entry] == node
-        counts[node] -= loop
-        found |= loop
+            found |= indices[entry] == node
     return found
+
+
+@kernel
+def _pack(source: np.ndarray, target: np.ndarray, n: int, keys: np.ndarray) -> bool:
+    """Write each edge as `low << 32 | high`; return whether all ends are nodes."""
+    inside = True
+    for row in range(len(keys)):
+        low, high = min(source[row], target[row]), max(source[row], target[row])
+        keys[row] = np.int64(low) << 32 | high
+        inside &= (low >= 0) & (high < n)
+    return inside
 
 
 @kernel
@@ -167,9 +191,9 @@ def _fill(
 ) -> None:
     """Write each sorted pair into both its rows, whose next places are in `free`."""
     for pair in range(len(keys)):
-        if pair + 2 * LOOKAHEAD < len(keys):
-            prefetch(free, uint32(keys[pair + 2 * LOOKAHEAD]))
-            soon = free[uint32(keys[pair + LOOKAHEAD])]
+        if pair + 2 * AHEAD < len(keys):
+            prefetch(free, uint32(keys[pair + 2 * AHEAD]))
+            soon = free[uint32(keys[pair + AHEAD])]
             prefetch(indices, soon)
             prefetch(weights, soon)
         low, high = uint32(keys[pair] >> 32), uint32(keys[pair])
@@ -202,30 +226,38 @@ def _induce(
     return size
 
 
+@inline
+def root_of(parents: np.ndarray, node: int) -> int:
+    """Follow a node's parents to the top, halving the path on the way."""
+    while parents[uint32(node)] != node:
+        parents[uint32(node)] = parents[uint32(parents[uint32(node)])]
+        node = parents[uint32(node)]
+    return node
+
+
 @kernel
-def _flood(
+def _connect(
     indptr: np.ndarray,
     indices: np.ndarray,
     within: np.ndarray,
-    pieces: np.ndarray,
-    queue: np.ndarray,
+    parents: np.ndarray,
+    firsts: np.ndarray,
 ) -> None:
-    """Breadth-first search that stays within a label, and ends once every node is reached."""
-    count = head = tail = 0
-    for root in range(len(pieces)):
-        if pieces[root] >= 0:
-            continue
-        pieces[root], queue[tail] = count, root
-        tail += 1
-        while head < tail < len(pieces):
-            node = queue[head]
-            head += 1
-            if head + LOOKAHEAD < tail:
-                prefetch(indptr, queue[head + LOOKAHEAD])
-                prefetch(indices, indptr[queue[head + LOOKAHEAD // 2]])
-            for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
-                other = uint32(indices[entry])
-                if pieces[other] < 0 and within[other] == within[node]:
-                    pieces[other], queue[tail] = count, other
-                    tail += 1
-        count += 1
+    """Point each node at the lowest of its piece, by union and find.
+
+    A row is read only until its node is joined to the first of its label. An edge that both its
+    ends pass over then joins nothing new, and most edges of a connected label are never read.
+    """
+    for node in range(len(parents)):
+        label, root = uint32(within[node]), root_of(parents, node)
+        firsts[label] = min(firsts[label], node)
+        entry, stop = uint64(indptr[node]), uint64(indptr[node + 1])
+        while entry < stop and root != firsts[label]:
+            other = indices[entry]
+            if within[uint32(other)] == label:
+                other = root_of(parents, other)
+                root, other = min(root, other), max(root, other)
+                parents[other] = root
+            entry += uint64(1)
+    for node in range(len(parents)):
+        parents[node] = parents[uint32(parents[node])]

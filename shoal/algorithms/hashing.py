@@ -13,7 +13,7 @@ ENTRY = np.dtype([("head", "i8"), ("tail", "i4"), ("slot", "i4")])
 """A cell of the table. `slot` is stored plus one, so that zeroed memory is an empty table."""
 
 # Look-ups started ahead of their use: enough to hide a fetch from main memory.
-AHEAD = 24
+AHEAD = 64
 
 
 @inline

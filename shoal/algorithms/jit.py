@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 T = TypeVar("T")
@@ -26,14 +28,27 @@ LEAST_SHARED_WORK = 20_000
 _njit: Any = partial(numba.jit, nopython=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function: cached on disk, and free of the GIL so that heartbeats go on."""
+def kernel(function: Callable[..., Any] | None = None, allocates: bool = False) -> Any:
+    """Compile a function: cached on disk, and free of the GIL so that heartbeats go on.
+
+    Only one that `allocates` may make or return arrays. The others compile, load and call faster.
+    """
+    if function is None:
+        return partial(kernel, allocates=allocates)
     # numba's cache watches only the function's own file, but is named after the function.
     function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
-    compiled = _njit(nogil=True)(function)
+    compiled = _njit(nogil=True, _nrt=allocates)(function)
     with suppress(RuntimeError):  # Nowhere to write: every start compiles.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
+
+
+class _Cache(FunctionCache):
+    """numba's cache, which would import the whole compiler (0.2 s) before it loads a kernel."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -79,7 +94,21 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-prefetch: Any = _prefetch  # Callers do not pass the typing context.
+@intrinsic
+def _pick(context: Any, condition: Any, first: Any, second: Any) -> Any:
+    """In a kernel, `first if condition else second`, which LLVM may not turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return first(types.boolean, first, first), generate
+
+
+# Callers do not pass the typing context.
+prefetch: Any = _prefetch
+pick: Any = _pick
 
 
 def thread_count() -> int:

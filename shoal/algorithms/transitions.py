@@ -30,6 +30,8 @@ MOST_RECENT = 2**15 - 1
 HIGH = 2**32 - 1
 """The mask that takes the higher slot from a key."""
 NO_EDGE = np.iinfo(np.int64).max
+# Few searches read more cells of the index than this.
+PROBES = 8
 
 
 @inline
@@ -57,6 +59,7 @@ def compare(
     keys: np.ndarray,
     kinds: np.ndarray,
     pairs: np.ndarray,
+    repeats: np.ndarray,
     edge_places: np.ndarray,
     places: np.ndarray,
 ) -> tuple[int, int]:
@@ -78,7 +81,7 @@ def compare(
         a = now[uint64(new)] if new < edges else NO_EDGE
         b = before[uint64(old)] if old < len(before) else NO_EDGE
         at, onsets = uint64(count), count - old
-        keys[at] = min(a, b)
+        keys[at], repeats[at] = min(a, b), 0
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
         pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
         edge_places[uint64(new)] = places[ONSET, uint64(onsets)] = count
@@ -92,6 +95,14 @@ def compare(
 @inline
 def _tag(hashed: np.int64, mask: int) -> np.int64:
     return (hashed >> 32) & HIGH & ~mask
+
+
+@inline
+def _expect(index: np.ndarray, key: int) -> None:
+    """Start loading the cells that a search for the key will read, which may span two lines."""
+    home = np.int64(mix(key)) & (len(index) - 1)
+    prefetch(index, home)
+    prefetch(index, home + PROBES)
 
 
 @inline
@@ -158,7 +169,7 @@ def count_onsets(
     mask, last = len(index) - 1, len(places) - 1
     for row in range(len(places)):
         ahead = keys[uint32(places[min(row + 2 * AHEAD, last)])]
-        prefetch(index, np.int64(mix(ahead)) & mask)
+        _expect(index, ahead)
         prefetch(rows, ahead & HIGH)
         hashed = np.int64(mix(keys[uint32(places[min(row + AHEAD, last)])]))
         cell = index[uint64(hashed & mask)]
@@ -192,10 +203,9 @@ def look_up(positions: np.ndarray, values: np.ndarray) -> None:
 @kernel
 def fill_index(index: np.ndarray, records: np.ndarray) -> None:
     """Enter every record in an empty index."""
-    mask = len(index) - 1
     for pair in range(len(records)):
         ahead = records[min(pair + 2 * AHEAD, len(records) - 1)]
-        prefetch(index, np.int64(mix(np.int64(ahead.low) << 32 | ahead.high)) & mask)
+        _expect(index, np.int64(ahead.low) << 32 | ahead.high)
         record = records[pair]
         if min(record.low, record.high) >= 0:
             at, tag = _search(index, records, np.int64(record.low) << 32 | record.high)
@@ -250,7 +260,7 @@ def mark_seen(keys: np.ndarray, last_seen: np.ndarray, t: int) -> None:
         last_seen[np.uint32(key >> 32)] = last_seen[np.uint32(key)] = t
 
 
-@kernel
+@kernel(allocates=True)
 def row_of(records: np.ndarray, rows: np.ndarray, slot: int) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that this one has met, and the positions of those pairs' records."""
     length, pair = 0, rows[slot]

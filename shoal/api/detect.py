@@ -9,7 +9,7 @@ from shoal.algorithms import scores, static
 from shoal.algorithms.graph import Graph, from_edges
 from shoal.errors import ShoalError
 from shoal.state.edges import as_edges
-from shoal.state.nodes import index_edges
+from shoal.state.numbering import index_edges
 from shoal.state.partition import Partition
 
 # Graphs hold float32. Weights whose largest lies beyond 2^±this are brought near 1, and none is

@@ -12,7 +12,7 @@ from shoal.algorithms.temporal.chains import probability
 from shoal.errors import ShoalError, whole
 from shoal.state.columns import join_ids
 from shoal.state.edges import Edges, as_edges
-from shoal.state.nodes import index_edges
+from shoal.state.numbering import index_edges
 from shoal.state.partition import Partition
 
 

@@ -205,7 +205,7 @@ def _move(labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.
     return empty
 
 
-@kernel
+@kernel(allocates=True)
 def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> np.ndarray:
     found = np.empty(len(slots), np.int64)
     for row in range(len(slots)):
@@ -213,7 +213,7 @@ def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> np.ndarray:
     return found
 
 
-@kernel
+@kernel(allocates=True)
 def _report(
     labels: np.ndarray, ids: np.ndarray, reported: np.ndarray, slots: np.ndarray
 ) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Callers' node ids, and the slots that stand for them in every per-node array."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shoal.algorithms import hashing
-from shoal.algorithms.jit import kernel, spread
+from shoal.algorithms.jit import kernel, spread, together
+from shoal.algorithms.scratch import scratch
 from shoal.state.edges import Edges
 from shoal.state.stored import Stored, Tree, grown
 
@@ -15,6 +17,8 @@ VACANT = np.iinfo(np.int64).max
 
 # Silent nodes are looked for in blocks of this many slots, each with a bound on its oldest.
 BLOCK = 1024
+# Ids are looked up this many at a time, so that their keys stay in the cache.
+PIECE = 1 << 15
 
 Keys = tuple[np.ndarray, np.ndarray]
 
@@ -65,20 +69,41 @@ class Nodes(Stored):
         if not unknown_sources and not unknown_targets:
             return source, target, NO_SLOTS
         rows = np.flatnonzero((source < 0) | (target < 0))
-        columns = [edges.source.take(rows), edges.target.take(rows)]
-        wanted = np.ones(len(rows), bool) if loops else _differ(*map(_keys, columns))
-        new = self._add(
-            [
-                _distinct(column.take(np.flatnonzero(wanted & (slots[rows] < 0))))
-                for column, slots in zip(columns, (source, target), strict=True)
-            ]
+        columns = [_rows(column, rows) for column in edges[:2]]
+        wanted = True if loops else _differ(*map(_keys, columns))
+        first, second = (
+            _rows(column, np.flatnonzero(wanted & (_rows(slots, rows) < 0)))
+            for column, slots in zip(columns, (source, target), strict=True)
         )
-        if edges.integers and self._names is not None:
-            self._names[new] = edges.as_given(self._names[new].tolist())
+        new = self.add(edges._replace(source=first, target=second))
         self.last_seen[new] = t
         self._oldest[new // BLOCK] = np.minimum(self._oldest[new // BLOCK], t)
         source[rows], target[rows] = map(self.find, columns)
         return source, target, new
+
+    def add(self, edges: Edges) -> np.ndarray:
+        """Give a slot to each distinct id in both columns, none of which is known."""
+        source, target = (partial(_distinct, column) for column in edges[:2])
+        columns = together(source, target, len(edges.source))
+        keys = [_keys(column) for column in columns]
+        heads = np.concatenate([head for head, _ in keys])
+        tails = np.concatenate([grown(tail, len(head)) for head, tail in keys])
+        order = np.lexsort((heads, tails))
+        first = np.ones(len(order), bool)
+        first[1:] = (np.diff(heads[order]) != 0) | (np.diff(tails[order]) != 0)
+        order = order[first]
+        slots = self._take_slots(len(order))
+        if self._names is None and not all(isinstance(c, np.ndarray) for c in columns):
+            self._names = self.heads.astype(object)
+        if self._names is not None:
+            names = np.array([name for column in columns for name in column.tolist()], object)
+            texts = sorted(order[tails[order] != 0].tolist(), key=names.__getitem__)
+            order = np.concatenate([order[tails[order] == 0], np.array(texts, np.int64)])
+            names = names[order]
+            self._names[slots] = edges.as_given(names.tolist()) if edges.integers else names
+        self.heads[slots], self.tails[slots] = heads[order], tails[order]
+        hashing.insert(self._table, self.heads, self.tails, slots)
+        return slots
 
     def silent_since(self, t: int) -> np.ndarray:
         """The slots last seen at or before t. Scans only the blocks that may hold one."""
@@ -104,33 +129,16 @@ class Nodes(Stored):
         self._index()
 
     def _find(self, column: Any) -> tuple[np.ndarray, int]:
-        slots = np.empty(len(column), np.int32)
+        slots = scratch(len(column), np.int32)
 
         def work(start: int, stop: int) -> int:
-            return hashing.find(self._table, *_keys(column[start:stop]), slots[start:stop])
+            missing = 0
+            for first in range(start, stop, PIECE):
+                rows = slice(first, min(first + PIECE, stop))
+                missing += hashing.find(self._table, *_keys(column[rows]), slots[rows])
+            return missing
 
         return slots, sum(spread(work, len(slots)))
-
-    def _add(self, columns: list[Any]) -> np.ndarray:
-        """Give a slot to each distinct id in these columns, none of which is known."""
-        keys = [_keys(column) for column in columns]
-        heads = np.concatenate([head for head, _ in keys])
-        tails = np.concatenate([grown(tail, len(head)) for head, tail in keys])
-        order = np.lexsort((heads, tails))
-        first = np.ones(len(order), bool)
-        first[1:] = (np.diff(heads[order]) != 0) | (np.diff(tails[order]) != 0)
-        order = order[first]
-        slots = self._take_slots(len(order))
-        if self._names is None and not all(isinstance(c, np.ndarray) for c in columns):
-            self._names = self.heads.astype(object)
-        if self._names is not None:
-            names = np.array([name for column in columns for name in column.tolist()], object)
-            texts = sorted(order[tails[order] != 0].tolist(), key=names.__getitem__)
-            order = np.concatenate([order[tails[order] == 0], np.array(texts, np.int64)])
-            self._names[slots] = names[order]
-        self.heads[slots], self.tails[slots] = heads[order], tails[order]
-        hashing.insert(self._table, self.heads, self.tails, slots)
-        return slots
 
     def _take_slots(self, wanted: int) -> np.ndarray:
         vacant = self.extent - self.count
@@ -155,13 +163,6 @@ class Nodes(Stored):
         self._oldest = np.full(self.capacity // BLOCK + 1, -VACANT)
 
 
-def index_edges(edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct ids in order (numbers first), and each edge's ends as positions among them."""
-    nodes = Nodes()
-    source, target, slots = nodes.admit(edges, 0, loops=True)
-    return nodes.ids(slots), source, target
-
-
 def _keys(column: Any) -> Keys:
     if isinstance(column, np.ndarray):
         return (column if column.flags.carray else column.copy()), NO_SLOTS
@@ -179,6 +180,13 @@ def _keys(column: Any) -> Keys:
 _LARGE_STRING = 34  # Arrow's type id; pyarrow is not imported for the sake of integer ids.
 
 
+def _rows(column: Any, rows: np.ndarray) -> Any:
+    """Some distinct rows of a column, in order."""
+    if len(rows) == len(column):
+        return column
+    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+
+
 def _differ(source: Keys, target: Keys) -> np.ndarray:
     rows = len(source[0])
     return (source[0] != target[0]) | (grown(source[1], rows) != grown(target[1], rows))
@@ -191,7 +199,7 @@ def _distinct(column: Any) -> Any:
     return np.concatenate([column[:1], column[1:][column[1:] != column[:-1]]])
 
 
-@kernel
+@kernel(allocates=True)
 def _silent(last_seen: np.ndarray, oldest: np.ndarray, blocks: np.ndarray, t: int) -> np.ndarray:
     """List the slots of these blocks last seen by t, and tighten the blocks' bounds on the rest."""
     found = np.empty(len(blocks) * BLOCK, np.int32)

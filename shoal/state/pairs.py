@@ -7,6 +7,7 @@ import numpy as np
 
 from shoal.algorithms import transitions
 from shoal.algorithms.jit import together
+from shoal.algorithms.scratch import scratch
 from shoal.state.stored import Stored, Tree, grown
 
 # The index doubles when it is this full. It then has 5.3 to 10.7 bytes per pair.
@@ -79,16 +80,18 @@ class Pairs(Stored):
 
         Costs its edges and the last one's.
         """
-        # NumPy allocates, not the kernels: it asks for huge pages, which fault far less often.
-        now = np.empty(len(source), np.int64)
+        now = scratch(len(source), np.int64)
         transitions.pack(source, target, now)
         now.sort()
         room = len(now) + len(self.live)
-        keys, pairs = np.empty(room, np.int64), np.empty(room, np.int32)
-        kinds, repeats = np.empty(room, np.uint8), np.zeros(room, np.float32)
-        live, places = np.empty(len(now) + 1, np.int32), np.empty((2, len(now) + 1), np.int32)
+        keys, pairs = scratch(room, np.int64), scratch(room, np.int32)
+        kinds, repeats = scratch(room, np.uint8), scratch(room, np.float32)
+        live, places = (
+            scratch(len(now) + 1, np.int32),
+            scratch(2 * len(now) + 2, np.int32).reshape(2, -1),
+        )
         before = self.live_keys, self.live
-        edges, onsets = transitions.compare(now, *before, keys, kinds, pairs, live, places)
+        edges, onsets = transitions.compare(now, *before, keys, kinds, pairs, repeats, live, places)
         count = len(self.live) + onsets
         self._make_room(self.size + onsets)
         self.clock = clock = (self.clock + (count > 0)) % 2**31
@@ -131,7 +134,8 @@ class Pairs(Stored):
         """
         before, least, ties = self.count, -1.0, 0
         if (surplus := before - max(most, len(self.live))) > 0:
-            onsets = self.used()["onsets"].copy()
+            onsets = scratch(self.size, np.float32)
+            onsets[:] = self.used()["onsets"]
             onsets[self.live] = np.inf
             going = self.blank + surplus  # Blank records have no onsets, so they sort first.
             onsets.partition(going - 1)
@@ -139,7 +143,8 @@ class Pairs(Stored):
             ties = (
                 surplus - int(np.count_nonzero(onsets[:going] < least)) + self.blank * (least > 0)
             )
-        moved = np.empty(self.size, np.int32)
+            del onsets
+        moved = scratch(self.size, np.int32)
         self.size = transitions.keep_only(self.records, self.clock, least, ties, moved)
         self.blank = 0
         transitions.look_up(self.live, moved)

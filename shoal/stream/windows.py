@@ -241,7 +241,7 @@ def _same_until(time: np.ndarray, start: int, value: int) -> int:
     return start
 
 
-@kernel
+@kernel(allocates=True)
 def _cut(time: np.ndarray, start: int, window: int, size: int, leap: int) -> np.ndarray:
     """Cut `time[start:]` into runs by window, for a lane now in `window`, in one pass.
 

@@ -121,7 +121,7 @@ def test_any_small_graph_gets_exactly_k_communities(method):
         graph, k = random_graph(n, int(rng.integers(1, 3 * n + 1)), seed), int(rng.integers(1, 30))
         labels = cluster(graph, method, k, seed)
         assert set(labels) - {-1} == set(range(min(k, n)))
-        assert (labels[graph.neighbour_counts()[0] > 0] >= 0).all()
+        assert (labels[graph.linked()] >= 0).all()
 
 
 def test_k_above_n_is_refused(method):

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
+from shoal.algorithms import jit
 from shoal.algorithms.graph import components, from_edges
 from shoal.algorithms.static.coarsen import coarsen
+from shoal.state.edges import as_edges
+from shoal.state.numbering import index_edges
 from tests.static.graphs import dense, random_graph, same
 
 
@@ -47,3 +50,31 @@ def test_subgraphs_components_and_coarse_graphs_match_dense_ones(seed):
     members = np.eye(4)[labels]
     coarse = dense(coarsen(graph, labels.astype(np.int32), 4))
     np.testing.assert_allclose(coarse, members.T @ matrix @ members, rtol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 7, 300])
+def test_threads_coarsen_as_a_dense_product_does(monkeypatch, count):
+    monkeypatch.setattr(jit, "LEAST_SHARED_WORK", 1)
+    monkeypatch.setattr(jit, "thread_count", lambda: 5)
+    graph = random_graph(300, 3000, count)
+    labels = np.random.default_rng(0).integers(count, size=300, dtype=np.int32)
+    members = np.eye(count)[labels]
+    expected = members.T @ dense(graph) @ members
+    np.testing.assert_allclose(dense(coarsen(graph, labels, count)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_pieces_of_labels_are_those_of_scipy(seed):
+    graph = random_graph(200, 100 + 30 * seed, seed)
+    labels = np.random.default_rng(seed).integers(3, size=200)
+    inside = dense(graph) * (labels[:, None] == labels)
+    assert components(graph, labels).tolist() == connected_components(inside)[1].tolist()
+
+
+@pytest.mark.parametrize(("step", "shift"), [(1, 0), (3, 7), (1, -5), (10**12, 0)])
+def test_nodes_are_numbered_in_order_however_sparse_their_ids(step, shift):
+    edges = np.random.default_rng(0).integers(100, size=(80, 2)) * step + shift
+    ids, source, target = index_edges(as_edges(edges))
+    expected, places = np.unique(edges, return_inverse=True)
+    assert ids.tolist() == expected.tolist()
+    assert np.column_stack([source, target]).tolist() == places.reshape(-1, 2).tolist()

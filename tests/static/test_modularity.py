@@ -4,11 +4,15 @@ import pytest
 import shoal
 from shoal.algorithms.graph import components
 from shoal.algorithms.scores import accuracy, modularity
+from shoal.algorithms.simulation import Model, Simulation
 from shoal.algorithms.static import cluster, greedy
+from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.draws import seeded
 from shoal.algorithms.static.modularity import leiden, louvain
 from shoal.algorithms.static.moves import move_nodes
+from shoal.algorithms.static.refinement import BROAD, FINE, refine
 from shoal.algorithms.static.resolution import estimate_resolution
+from shoal.algorithms.static.visits import CACHED_NODES
 from tests.static.graphs import cliques, dense, graph_of, planted, random_graph, same
 
 
@@ -47,7 +51,7 @@ def test_local_moves_gain_what_they_report(seed):
     before = modularity(graph, labels, 1.3)
     gain = move_nodes(graph, graph.degrees(), labels, 1.3, seeded(seed))
     assert gain > 0.1
-    assert modularity(graph, labels, 1.3) - before == pytest.approx(gain)
+    assert modularity(graph, labels, 1.3) - before == pytest.approx(gain, abs=1e-5)
 
 
 def test_leidens_communities_are_connected():
@@ -87,3 +91,32 @@ def test_the_estimated_resolution_is_the_planted_models():
     edges, truth = planted(1000, k, inside, between)
     expected = (inside - between) / np.log(inside / between) * k / (inside + (k - 1) * between)
     assert estimate_resolution(graph_of(edges), truth) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("grain", [FINE, BROAD])
+@pytest.mark.parametrize("seed", range(5))
+def test_refined_parts_are_connected_and_stay_inside_their_communities(seed, grain):
+    graph = random_graph(200, 800, seed)
+    labels = np.random.default_rng(seed).integers(3, size=200, dtype=np.int32)
+    parts = refine(graph, graph.degrees(), labels, 1.0, grain, seeded(seed))
+    assert (labels[parts] == labels).all()
+    assert same(parts, components(graph, parts))
+    assert modularity(graph, parts) > modularity(graph, np.arange(200)) + 0.05
+
+
+@pytest.mark.parametrize("grain", [None, FINE, BROAD])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_descent_gains_what_it_reports(seed, grain):
+    graph, labels, state = random_graph(400, 900, seed), np.arange(400, dtype=np.int32), seeded(0)
+    move_nodes(graph, graph.degrees(), labels, 0.8, state)
+    before = modularity(graph, labels, 0.8)
+    gain = sum(descend(graph, graph.degrees(), labels, 0.8, state, grain))
+    assert gain > 0.01
+    assert modularity(graph, labels, 0.8) - before == pytest.approx(gain, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["louvain", "leiden"])
+def test_a_graph_too_large_for_the_cache_gives_its_planted_communities(method):
+    simulation = Simulation(Model.planted(CACHED_NODES + 1000, 60, degree=20, mixing=0.2), 0)
+    found = shoal.detect(next(simulation), method)
+    assert accuracy(found.labels, simulation.labels[found.nodes]) > 0.95

@@ -40,7 +40,7 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     return np.where(chosen[blocks.labels] & (sides == 1), numbers[blocks.labels], blocks.labels)
 
 
-@kernel
+@kernel(allocates=True)
 def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray) -> np.ndarray:
     inside = np.empty(len(keys), np.bool_)
     for pair in range(len(keys)):
@@ -49,7 +49,7 @@ def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray) -> np.ndarr
     return inside
 
 
-@kernel
+@kernel(allocates=True)
 def _sides(
     indptr: np.ndarray,
     indices: np.ndarray,

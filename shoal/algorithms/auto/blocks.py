@@ -167,7 +167,7 @@ def _fit(count: np.ndarray | float, exposure: np.ndarray | float) -> np.ndarray:
     return count * np.log((count + 1e-300) / (exposure + 1e-12))
 
 
-@kernel
+@kernel(allocates=True)
 def _log_factorials(sizes: np.ndarray) -> np.ndarray:
     logs = np.empty(len(sizes))
     for row in range(len(sizes)):
@@ -175,7 +175,7 @@ def _log_factorials(sizes: np.ndarray) -> np.ndarray:
     return logs
 
 
-@kernel
+@kernel(allocates=True)
 def _tally(
     keys: np.ndarray,
     weights: np.ndarray,

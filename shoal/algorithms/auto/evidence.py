@@ -9,6 +9,7 @@ from numpy import uint32
 from shoal.algorithms.auto.incidence import Incidence, by_node
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import inline, kernel, spread
+from shoal.algorithms.scratch import scratch
 
 SPANS = 6
 """Pairs fall in classes by how long their edges last: 1, 2, 3-4, 5-8, 9-16 or more snapshots.
@@ -103,7 +104,7 @@ def collect(
     their `recent` ones.
     In a `slow` graph an edge that goes on counts as long: its age only says when it came.
     """
-    columns = [np.empty(len(records), kind) for kind in (np.int64, np.float32, np.uint8)]
+    columns = [scratch(len(records), kind) for kind in (np.int64, np.float32, np.uint8)]
 
     def work(start: int, stop: int) -> slice:
         parts = (column[start:stop] for column in (records, *columns))
@@ -157,7 +158,7 @@ def outdate(
                 record.onsets = onsets
 
 
-@kernel
+@kernel(allocates=True)
 def _renumber(
     keys: np.ndarray, weights: np.ndarray, n: int
 ) -> tuple[np.ndarray, np.ndarray, float]:

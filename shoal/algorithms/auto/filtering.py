@@ -108,7 +108,7 @@ def predict(
         messages[node, 3] = 2 * name + (name > 0 and sure >= SURE)
 
 
-@kernel
+@kernel(allocates=True)
 def correct(
     names: np.ndarray,
     odds: np.ndarray,
@@ -152,7 +152,7 @@ def correct(
         tallies[mine, VISITS] += 1
 
 
-@kernel
+@kernel(allocates=True)
 def report(
     names: np.ndarray,
     odds: np.ndarray,

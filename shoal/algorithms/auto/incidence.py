@@ -7,6 +7,7 @@ from numpy import uint32, uint64
 
 from shoal.algorithms.hashing import AHEAD
 from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.scratch import scratch
 
 
 class Incidence(NamedTuple):
@@ -23,12 +24,15 @@ def by_node(keys: np.ndarray, tags: np.ndarray, zeros: np.ndarray) -> Incidence:
     """Group pairs' keys and int32 tags. `zeros` has an int32 for every node, and is left zero."""
     nodes = _count(keys, zeros)
     nodes.sort()
-    starts, entries = np.empty(len(nodes) + 1, np.int64), np.empty((2 * len(keys), 2), np.int32)
+    starts, entries = (
+        scratch(len(nodes) + 1, np.int64),
+        scratch(4 * len(keys), np.int32).reshape(-1, 2),
+    )
     _fill(keys, tags, nodes, zeros, starts, entries)
     return Incidence(nodes, starts, entries)
 
 
-@kernel
+@kernel(allocates=True)
 def _count(keys: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     nodes = np.empty(min(2 * len(keys), len(lengths)) + 1, np.int32)
     count = uint64(0)

@@ -7,6 +7,7 @@ from numpy import uint32
 
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.jit import kernel
+from shoal.algorithms.scratch import scratch
 
 
 class Links(NamedTuple):
@@ -23,11 +24,11 @@ def links_of(blocks: Blocks, span_support: np.ndarray) -> Links:
     """Sum the pairs between each two communities. Costs two passes over the pairs."""
     evidence = blocks.evidence
     arrays = evidence.keys, evidence.weights, evidence.spans, span_support / blocks.typical
-    bucketed = np.empty((len(evidence.keys) + 1, 3), np.float32)
+    bucketed = scratch(3 * len(evidence.keys) + 3, np.float32).reshape(-1, 3)
     return Links(*_links(*arrays, blocks.labels, len(blocks.parts.sizes), bucketed))
 
 
-@kernel
+@kernel(allocates=True)
 def _links(
     keys: np.ndarray,
     weights: np.ndarray,

@@ -104,7 +104,7 @@ def _reprice(model: np.ndarray, held: np.ndarray, name: uint32) -> None:
         model[name, PENALTY] = penalty
 
 
-@kernel
+@kernel(allocates=True)
 def _sweep(
     names: np.ndarray,
     odds: np.ndarray,

@@ -123,7 +123,7 @@ def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
             yield propagate(evidence, labels, SWEEPS)[0]
 
 
-@kernel
+@kernel(allocates=True)
 def _pair_off(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Where each community goes, given links from best to worst. It merges along its best link, if
     that is also the other's best or the other is far larger, and the other stays."""

@@ -53,19 +53,18 @@ def solve(
     """`cluster`, with all that the method has found out."""
     options = check(method, k=k, seed=seed, **options)
     k = options.pop("k", None)
-    neighbours, loops = graph.neighbour_counts()
-    linked, alone = np.flatnonzero(neighbours), np.flatnonzero(neighbours == 0)
-    labels, sampled, count = np.full(graph.n, -1, np.int32), None, 0
-    if len(linked):
-        chosen, part = METHODS[method], graph
-        if len(alone) or (loops and not chosen.reads_loops):
-            part = graph.subgraph(linked, chosen.reads_loops)
-        found = chosen.solve(part, k and min(k, part.n), **options)
-        if isinstance(found, bayesian.Sampled):
-            sampled, found = found, found.labels
-        labels[linked], count = found, int(found.max()) + 1
+    mask, chosen, sampled = graph.linked(), METHODS[method], None
+    linked, alone, part = mask.nonzero()[0], (~mask).nonzero()[0], graph
+    if len(alone) or (not chosen.reads_loops and graph.has_loops()):
+        part = graph.subgraph(linked, chosen.reads_loops)
+    found = chosen.solve(part, k and min(k, part.n), **options) if part.n else linked
+    if isinstance(found, bayesian.Sampled):
+        sampled, found = found, found.labels
+    if not len(alone):
+        return Clustering(found.astype(np.int32, copy=False), linked, sampled)
+    labels, count = np.full(graph.n, -1, np.int32), int(found.max(initial=-1)) + 1
     alone = alone if k is None else alone[: k - count]
-    labels[alone] = count + np.arange(len(alone))
+    labels[linked], labels[alone] = found, count + np.arange(len(alone))
     return Clustering(labels, linked, sampled)
 
 

@@ -13,12 +13,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint32, uint64
 
 from shoal.algorithms.graph import Graph, renumber
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.coarsen import coarsen
 from shoal.algorithms.static.draws import below, uniform
-from shoal.algorithms.static.moves import tally_row
 
 # Added to each count in the neighbour-guided proposal, so that any block can be proposed.
 EPSILON = 1.0
@@ -162,7 +162,7 @@ def _move_gain(
     return gain
 
 
-@kernel
+@kernel(allocates=True)
 def sweep(
     graph: Graph,
     degrees: np.ndarray,
@@ -225,3 +225,29 @@ def sweep(
                         slots[place], slots[k - 1] = slots[k - 1], old
             k = after
         counts[turn] = k
+
+
+@inline
+def tally_row(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    node: int,
+    tally: np.ndarray,
+    met: np.ndarray,
+    count: int,
+) -> int:
+    """Add a node's edges to `tally`, by label, without self-loops. New labels extend met[:count].
+
+    Returns the new count. The caller zeroes what it has read. Unsigned indices spare numba's test
+    for negative ones, and counting without an `if` spares a mispredicted branch.
+    """
+    for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
+        other = uint32(indices[entry])
+        if other != node:
+            label = uint32(labels[other])
+            met[uint64(count)] = label
+            count += tally[label] == 0
+            tally[label] += weights[entry]
+    return count

@@ -4,25 +4,28 @@ import numpy as np
 from numpy import uint32, uint64
 
 from shoal.algorithms.graph import LOOKAHEAD, Graph, allocate
-from shoal.algorithms.jit import kernel, prefetch, spread
+from shoal.algorithms.jit import kernel, pick, prefetch, spread
 
 # Adding up an entry is so quick that a thread is worth waking only for this many times more.
 ENTRIES_PER_ITEM = 8
+# The weight inside a community is summed in this many places by turns, so that no addition waits
+# for the one before.
+TURNS = 4
 
 
 def coarsen(graph: Graph, labels: np.ndarray, count: int) -> Graph:
     """Make one node of each of `count` communities; the weight inside becomes its self-loop."""
-    starts, room = np.zeros(count + 2, np.int64), np.zeros(count + 1, np.int64)
+    bounds = np.zeros(count + 2, int), np.zeros(count + 1, int), np.zeros(count + 1, int)
     members = np.empty(graph.n, np.int32)
-    _gather(graph.indptr, labels, starts, members, room)
-    coarse = allocate(count, int(room[-1]) + 1)
+    _gather(graph.indptr, labels, members, *bounds)
+    coarse, entries = allocate(count, bounds[2][count] + 1), len(graph.indices)
 
     def add_up(start: int, stop: int) -> tuple[int, int]:
-        first, last = room[:-1].searchsorted((start, stop))
-        return room[first], _add_up(*graph, labels, starts, members, first, last, room, *coarse)
+        tally, met = np.zeros(count + TURNS), np.empty(count + TURNS + 1, uint32)
+        return _add_up(*graph, labels, members, *bounds, start, stop, tally, met, *coarse)
 
     size = 0
-    for start, stop in spread(add_up, int(room[-1]), len(graph.indices) // ENTRIES_PER_ITEM):
+    for start, stop in spread(add_up, entries, entries // ENTRIES_PER_ITEM):
         if start != size:  # close the gap that the thread before has left
             coarse.indices[size : size + stop - start] = coarse.indices[start:stop]
             coarse.weights[size : size + stop - start] = coarse.weights[start:stop]
@@ -34,21 +37,25 @@ def coarsen(graph: Graph, labels: np.ndarray, count: int) -> Graph:
 def _gather(
     indptr: np.ndarray,
     labels: np.ndarray,
-    starts: np.ndarray,
     members: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
     room: np.ndarray,
 ) -> None:
-    """List the nodes by community, and bound where each community's row can begin."""
+    """List the nodes by community. Count the members that come before each community, their
+    entries, and the most entries that those can become."""
     count = len(room) - 1
     for node in range(len(labels)):
-        starts[labels[node] + 2] += 1
-        room[labels[node] + 1] += indptr[node + 1] - indptr[node]
+        starts[uint32(labels[node] + 2)] += 1
+        entries[uint32(labels[node] + 1)] += indptr[node + 1] - indptr[node]
     for label in range(count):
         starts[label + 2] += starts[label + 1]
-        room[label + 1] += room[label]
+        room[label + 1] = room[label] + min(entries[label + 1], count)
+        entries[label + 1] += entries[label]
     for node in range(len(labels)):
-        members[starts[labels[node] + 1]] = node
-        starts[labels[node] + 1] += 1
+        after = uint32(labels[node] + 1)
+        members[uint64(starts[after])] = node
+        starts[after] += 1
 
 
 @kernel
@@ -57,37 +64,50 @@ def _add_up(
     indices: np.ndarray,
     weights: np.ndarray,
     labels: np.ndarray,
-    starts: np.ndarray,
     members: np.ndarray,
-    first: int,
-    last: int,
+    starts: np.ndarray,
+    entries: np.ndarray,
     room: np.ndarray,
+    start: int,
+    stop: int,
+    tally: np.ndarray,
+    met: np.ndarray,
     lengths: np.ndarray,
     new_indices: np.ndarray,
     new_weights: np.ndarray,
-) -> int:
-    """Write the rows of communities first to last, from room[first] on; return where they end."""
-    tally, met = np.zeros(len(room)), np.zeros(len(room), np.int32)
-    size = room[first]
-    for label in range(first, last):
-        count = 0
+) -> tuple[int, int]:
+    """Write the rows of the communities whose entries begin from `start` to `stop`, and return
+    where they lie."""
+    label, count = 0, len(room) - 1
+    while entries[label] < start:
+        label += 1
+    first = size = room[label]
+    while entries[label] < stop:
+        found, own = uint64(0), uint32(label)
         for place in range(starts[label], starts[label + 1]):
             if place + LOOKAHEAD < len(members):
                 prefetch(indptr, members[place + LOOKAHEAD])
-                soon = indptr[members[place + LOOKAHEAD // 4]]
+                soon = indptr[members[place + LOOKAHEAD // 2]]
                 for line in (soon, soon + 16):
                     prefetch(indices, line)
                     prefetch(weights, line)
-            node = members[place]
+            node = uint32(members[uint64(place)])
             for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
                 other = uint32(labels[uint32(indices[entry])])
-                met[uint64(count)] = other
-                count += tally[other] == 0
+                other = pick(other == own, uint32(count + (uint32(entry) & TURNS - 1)), other)
+                met[found] = other
+                found += uint64(tally[other] == 0)
                 tally[other] += weights[entry]
-        for place in range(count):
-            other = uint32(met[place])
-            new_indices[size + place], new_weights[size + place] = other, tally[other]
+        begun, inside = size, 0.0
+        for place in range(found):
+            other = met[place]
+            new_indices[uint64(size)], new_weights[uint64(size)] = other, tally[other]
+            inside += tally[other] * (other >= count)
+            size += other < count
             tally[other] = 0
-        lengths[label + 1] = count
-        size += count
-    return size
+        if inside:
+            new_indices[size], new_weights[size] = label, inside
+            size += 1
+        label += 1
+        lengths[label] = size - begun
+    return first, size

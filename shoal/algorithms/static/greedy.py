@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, components, from_edges, renumber
+from shoal.algorithms.graph import Graph, components, from_edges, renumber, root_of
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.resolution import with_estimated_resolution
 from shoal.errors import ShoalError
@@ -58,14 +58,6 @@ def _bridged(graph: Graph, degrees: np.ndarray) -> Graph:
 
 
 @inline
-def _root(parents: np.ndarray, node: int) -> int:
-    while parents[uint32(node)] != node:
-        parents[uint32(node)] = parents[uint32(parents[uint32(node)])]
-        node = parents[uint32(node)]
-    return node
-
-
-@inline
 def _append(ends: np.ndarray, links: np.ndarray, start: int, stop: int, free: int) -> int:
     """Copy entries start to stop to `free`, which must not lie inside them; return the new end."""
     for step in range(uint64(stop - start)):
@@ -74,7 +66,7 @@ def _append(ends: np.ndarray, links: np.ndarray, start: int, stop: int, free: in
     return free + stop - start
 
 
-@kernel
+@kernel(allocates=True)
 def _merge(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -107,7 +99,7 @@ def _merge(
             continue
         start = stop = starts[own]
         for entry in range(uint64(start), uint64(stops[own])):  # one entry per current neighbour
-            other = uint32(_root(parents, ends[entry]))
+            other = uint32(root_of(parents, ends[entry]))
             place = places[other]
             if start <= place < stop and ends[uint64(place)] == other:
                 links[uint64(place)] += links[entry]
@@ -145,4 +137,4 @@ def _merge(
         clock += 1
         heappush(heap, (-math.inf, own))
     for node in range(n):
-        parents[node] = _root(parents, node)
+        parents[node] = root_of(parents, node)

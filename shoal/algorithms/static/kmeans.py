@@ -60,7 +60,7 @@ def _measure(tiles: np.ndarray, tile: int, centre: np.ndarray, distances: np.nda
             distances[place] += gap * gap
 
 
-@kernel
+@kernel(allocates=True)
 def _spread_centres(
     tiles: np.ndarray, n: int, centres: np.ndarray, trials: int, state: np.ndarray
 ) -> None:
@@ -94,7 +94,7 @@ def _spread_centres(
         cost, nearest, kept = least, kept, nearest
 
 
-@kernel
+@kernel(allocates=True)
 def _lloyd(tiles: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
     """Improve `centres`, fill `labels` with no cluster empty, and return the sum of squares."""
     n, (k, axes) = len(labels), centres.shape

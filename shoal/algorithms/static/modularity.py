@@ -7,19 +7,18 @@ import numpy as np
 from shoal.algorithms.graph import Graph, components, renumber
 from shoal.algorithms.scores import modularity
 from shoal.algorithms.static.coarsen import coarsen
+from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.draws import seeded
 from shoal.algorithms.static.greedy import merge
-from shoal.algorithms.static.moves import move_nodes, refine
+from shoal.algorithms.static.moves import move_nodes
+from shoal.algorithms.static.refinement import BROAD, FINE
 from shoal.algorithms.static.resolution import with_estimated_resolution
 
 # Left to itself, Leiden goes another round while the last gained this much modularity.
-WORTH_A_ROUND, MOST_ROUNDS = 5e-4, 8
-# A first round's merges may be unlucky in ways that no single move reveals. Below this many stored
-# entries, where it costs next to nothing, a second round reviews them.
-SECOND_ROUND_ENTRIES = 50_000
-# Small graphs have a few deep local optima and cost nothing, so they are solved afresh as many
-# times as fit in this many stored entries, and the best is kept.
-RESTART_ENTRIES, MOST_RESTARTS = 16_000, 10
+WORTH_A_ROUND, WORTH_A_SMALL_ROUND, MOST_ROUNDS = 1e-2, 5e-4, 8
+# Graphs of fewer stored entries than this have a few deep local optima, and cost next to nothing.
+# They get finer rounds and more, and are solved afresh as often as fits in so many entries.
+SMALL_ENTRIES, MOST_RESTARTS = 16_000, 10
 
 Search = Callable[[Graph, np.ndarray, np.ndarray, float, int | None, np.ndarray], np.ndarray]
 
@@ -61,7 +60,7 @@ def _maximise(
     start: np.ndarray | None,
 ) -> np.ndarray:
     degrees, state = graph.degrees(), seeded(seed)
-    restarts = 1 if rounds else min(MOST_RESTARTS, RESTART_ENTRIES // (len(graph.indices) + 1))
+    restarts = 1 if rounds else min(MOST_RESTARTS, SMALL_ENTRIES // (len(graph.indices) + 1))
 
     def once(value: float) -> np.ndarray:
         labels = search(graph, degrees, _starting_labels(graph.n, start), value, rounds, state)
@@ -118,18 +117,10 @@ def _louvain(
     state: np.ndarray,
 ) -> np.ndarray:
     move_nodes(graph, degrees, labels, resolution, state)
-    count = renumber(labels)
     for _ in range(rounds or 1):
-        if count == graph.n:
+        if not descend(graph, degrees, labels, resolution, state).merged:
             break
-        coarse, volumes = coarsen(graph, labels, count), np.bincount(labels, degrees)
-        merged = _louvain(coarse, volumes, _starting_labels(count), resolution, 1, state)
-        if merged.max() + 1 == count:
-            break
-        labels = merged[labels]
-        resting = np.bincount(merged) == 1  # Communities that took in no other are settled.
-        move_nodes(graph, degrees, labels, resolution, state, resting=resting[labels])
-        count = renumber(labels)
+    renumber(labels)
     return labels
 
 
@@ -142,33 +133,12 @@ def _leiden(
     state: np.ndarray,
 ) -> np.ndarray:
     move_nodes(graph, degrees, labels, resolution, state)
-    small = len(graph.indices) < SECOND_ROUND_ENTRIES
+    small = len(graph.indices) < SMALL_ENTRIES
     for turn in range(rounds or MOST_ROUNDS):
-        labels, merged = _descend(graph, degrees, labels, resolution, state)
-        moved = move_nodes(graph, degrees, labels, resolution, state)
-        if turn == 0:  # its merges are the bulk of the work, not a sign of more to gain
-            merged = WORTH_A_ROUND if small and merged else 0.0
-        if not rounds and moved + merged < WORTH_A_ROUND:
+        grain = FINE if small or turn else BROAD
+        merged, moved = descend(graph, degrees, labels, resolution, state, grain)
+        # A first round's merges are the bulk of the work, not a sign of more to gain.
+        gain = moved + merged * (small or turn > 0)
+        if not rounds and gain < (WORTH_A_SMALL_ROUND if small else WORTH_A_ROUND):
             break
-    return components(graph, labels) if moved else labels
-
-
-def _descend(
-    graph: Graph, degrees: np.ndarray, labels: np.ndarray, resolution: float, state: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Coarsen by connected parts of communities, and move those, until they are the communities.
-
-    Returns the new labels and the modularity gained.
-    """
-    homes, gain = np.arange(graph.n, dtype=np.int32), 0.0
-    while True:
-        renumber(labels)
-        parts = refine(graph, degrees, labels, resolution, state)
-        count = renumber(parts)
-        if count == graph.n:
-            return homes, gain
-        homes = parts[homes]
-        carried = np.empty(count, np.int32)
-        carried[parts] = labels
-        graph, degrees, labels = coarsen(graph, parts, count), np.bincount(parts, degrees), carried
-        gain += move_nodes(graph, degrees, labels, resolution, state)
+    return components(graph, labels)

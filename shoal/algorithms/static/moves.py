@@ -3,25 +3,23 @@
 import math
 
 import numpy as np
-from numpy import uint32, uint64
+from numpy import float32, uint32, uint64
 
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.jit import inline, kernel
-from shoal.algorithms.static.draws import below
+from shoal.algorithms.jit import kernel, pick
+from shoal.algorithms.static.visits import row_of, run_of, shuffle_runs, weigh
 
-# A move must gain this share of the node's degree, so that ties and rounding never cycle.
-LEAST_GAIN = 1e-9
+# A move must gain this share of what holds the node, so that ties and rounding never cycle.
+LEAST_GAIN = 1e-6
 # Sweeps end once one adds less than this to modularity; the next level gains more, for less.
 LEAST_SWEEP_GAIN = 1e-4
 # A node rests until neighbours weighing as much as its lead have moved, or this share of them:
 # its lead also wears away as communities grow.
-MOST_SLACK = 0.15
-# Nodes are visited in about this many shuffled runs. Within a run, memory is read in order.
-RUNS = 4096
+MOST_SLACK = 0.25
+LEAST_SLACK = np.finfo(float32).tiny
 
-# What a node may do: anything; anything that keeps the number of communities; or, if it is still
-# alone, join others inside its bounds (Leiden's refinement).
-FREE, KEEP_COUNT, REFINE = range(3)
+CELL = np.dtype([("tally", "f4"), ("volume", "f4")])
+"""What a visit reads of a community, in one place: the node's weight to it, and its volume."""
 
 
 def move_nodes(
@@ -31,52 +29,18 @@ def move_nodes(
     resolution: float,
     state: np.ndarray,
     keep_count: bool = False,
-    resting: np.ndarray | None = None,
+    slack: np.ndarray | None = None,
 ) -> float:
     """Improve int32 `labels`, all below n, in place. Returns the modularity gained.
 
-    Nodes in the mask `resting` are visited only once a neighbour has moved.
+    A node with `slack` (float32) is visited only once that weight of its neighbours has moved.
     """
-    slack = np.zeros(graph.n, np.float32)
-    if resting is not None:
-        slack[resting] = np.finfo(np.float32).tiny
-    rule = KEEP_COUNT if keep_count else FREE
-    return _sweep(*graph, degrees, labels, labels, slack, resolution, rule, state)
-
-
-def refine(
-    graph: Graph, degrees: np.ndarray, labels: np.ndarray, resolution: float, state: np.ndarray
-) -> np.ndarray:
-    """Cut each community into connected parts, grown from single nodes in one sweep."""
-    parts = np.arange(graph.n, dtype=np.int32)
-    _sweep(*graph, degrees, parts, labels, np.zeros(graph.n, np.float32), resolution, REFINE, state)
-    return parts
-
-
-@inline
-def tally_row(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    node: int,
-    tally: np.ndarray,
-    met: np.ndarray,
-    count: int,
-) -> int:
-    """Add a node's edges to `tally`, by label, without self-loops. New labels extend met[:count].
-
-    Returns the new count. The caller zeroes what it has read. Unsigned indices spare numba's test
-    for negative ones, and counting without an `if` spares a mispredicted branch.
-    """
-    for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
-        other = uint32(indices[entry])
-        if other != node:
-            label = uint32(labels[other])
-            met[uint64(count)] = label
-            count += tally[label] == 0
-            tally[label] += weights[entry]
-    return count
+    n = graph.n
+    slack = np.zeros(n, float32) if slack is None else slack
+    books = np.zeros(n + 1, CELL), np.zeros(n), *(np.zeros(n, np.int32) for _ in range(3))
+    return _sweep(
+        *graph, degrees, labels.view(uint32), slack, *books, resolution, keep_count, state
+    )
 
 
 @kernel
@@ -86,75 +50,67 @@ def _sweep(
     weights: np.ndarray,
     degrees: np.ndarray,
     labels: np.ndarray,
-    bounds: np.ndarray,
     slack: np.ndarray,
+    cells: np.ndarray,
+    volumes: np.ndarray,
+    sizes: np.ndarray,
+    unused: np.ndarray,
+    runs: np.ndarray,
     resolution: float,
-    rule: int,
+    keep_count: bool,
     state: np.ndarray,
 ) -> float:
     """Sweep until little is gained, skipping the nodes around which too little has changed."""
-    n = len(labels)
-    tally, volumes = np.zeros(n), np.zeros(n)
-    sizes, met, unused = np.zeros(n, np.int32), np.zeros(n + 1, np.int32), np.zeros(n, np.int32)
-    total, spare = 0.0, 0
+    n, total, spare = len(labels), 0.0, 0
     for node in range(n):
         volumes[labels[node]] += degrees[node]
         sizes[labels[node]] += 1
         total += degrees[node]
     for label in range(n):
-        unused[spare] = label
+        cells[label].volume, unused[uint64(spare)] = volumes[label], label
         spare += sizes[label] == 0
-    length = n // RUNS + 1
-    runs = np.zeros((n + length - 1) // length, np.int32)
-    for run in range(len(runs)):
-        swap = below(state, run + 1)
-        runs[run] = runs[swap]
-        runs[swap] = run
-
-    gained = 0.0
+    cells[n].volume = math.inf  # The visited node's label for the moment: a self-loop is no pull.
+    gained, rate, count = 0.0, resolution / total, shuffle_runs(runs, state)
+    waking = spare > 0  # From singletons, a first sweep moves those still alone, and none rests.
     while total > 0:
         before = gained
-        for place in range(len(runs)):
-            first = runs[place] * length
-            for node in range(first, min(n, first + length)):
+        for run in range(count):
+            for node in run_of(runs[run], n):
                 own = labels[node]
-                if slack[node] > 0 or rule == (REFINE if sizes[own] > 1 else KEEP_COUNT):
+                if slack[node] > 0 or (keep_count if sizes[own] == 1 else not waking):
                     continue
-                count = tally_row(indptr, indices, weights, labels, node, tally, met, 0)
-                degree = degrees[node]
-                price = resolution * degree / total
-                stay = tally[own] - price * (volumes[own] - degree)
-                best, most = own, stay + LEAST_GAIN * degree
-                if rule == FREE and most < 0 and sizes[own] > 1:
-                    best, most = unused[spare - 1], 0.0
-                second = 0.0
-                for seen in range(uint64(count)):
-                    joined = uint32(met[seen])
-                    gain = tally[joined] - price * volumes[joined]
-                    tally[joined] = 0
-                    if rule == REFINE:  # a part is named after its founder, who never leaves it
-                        gain = gain if bounds[joined] == bounds[node] else -math.inf
-                    gain = gain if joined != own else -math.inf
+                row, degree = row_of(indptr, node), degrees[node]
+                labels[node], price = n, float32(rate * degree)
+                weigh(indices, weights, labels, cells, row)
+                held = cells[own].tally
+                stay = held - price * float32(volumes[own] - degree)
+                cells[own].tally = second = float32(0)
+                best, most = own, max(stay + float32(LEAST_GAIN) * held, second)
+                for entry in row:  # A label met again has lost its tally, and cannot win.
+                    label = labels[uint32(indices[entry])]
+                    cell = cells[label]
+                    gain, cell.tally = cell.tally - price * cell.volume, 0
                     second = max(second, min(gain, most))
-                    best = np.int32(joined) if gain > most else best
-                    most = max(gain, most)
-                slack[node] = max(min(most - second, MOST_SLACK * degree), LEAST_GAIN * degree)
+                    best, most = pick(gain > most, label, best), max(most, gain)
+                if most == 0 > stay + LEAST_GAIN * held and sizes[own] > 1 and not keep_count:
+                    best = uint32(unused[spare - 1])
+                labels[node] = best
+                lead = max(min(most - second, float32(MOST_SLACK * degree)), LEAST_SLACK)
+                slack[node] = lead if waking else 0
                 if best == own:
                     continue
-                gained += 2 * (most - stay) / total
+                gained += most - stay
                 spare -= sizes[best] == 0
-                labels[node] = best
-                volumes[own] -= degree
-                volumes[best] += degree
-                sizes[own] -= 1
-                sizes[best] += 1
-                if sizes[own] == 0:
-                    unused[spare] = own
-                    spare += 1
-                if rule != REFINE:
-                    for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
+                for label, sign in ((own, -1), (best, 1)):
+                    sizes[label] += sign
+                    cells[label].volume = volumes[label] = volumes[label] + sign * degree
+                unused[uint64(spare)] = own
+                spare += sizes[own] == 0
+                if waking:
+                    for entry in row:
                         other = uint32(indices[entry])
-                        slack[other] -= weights[entry] * np.float32(labels[other] != best)
-        if rule == REFINE or gained - before < LEAST_SWEEP_GAIN:
-            break
-    return gained
+                        slack[other] -= weights[entry] * float32(labels[other] != best)
+        if 2 * (gained - before) < LEAST_SWEEP_GAIN * total:
+            return 2 * gained / total
+        waking = True
+    return 0.0

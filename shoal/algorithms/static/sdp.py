@@ -60,7 +60,7 @@ def relax(
     return rows
 
 
-@kernel
+@kernel(allocates=True)
 def _sweep(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -65,7 +65,7 @@ class BeliefPropagation:
         return self.scores[-1] - penalty(self.graph, self.beliefs.shape[2])
 
 
-@kernel
+@kernel(allocates=True)
 def _opposite_places(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """For each place (u, v) of a symmetric graph with sorted rows, the place of (v, u)."""
     opposite, free = np.empty(len(indices), np.int64), indptr.copy()
@@ -87,7 +87,7 @@ def _answer(belief: np.ndarray, heard: np.ndarray, row: int, out: np.ndarray, to
     return 1 / total
 
 
-@kernel
+@kernel(allocates=True)
 def _pass_messages(
     indptr: np.ndarray,
     opposite: np.ndarray,

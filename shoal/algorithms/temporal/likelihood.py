@@ -75,7 +75,7 @@ def _add_degree(tally: Tally, node: int, amount: float) -> None:
         tally.totals[tally.labels[node], DEGREES] += amount
 
 
-@kernel
+@kernel(allocates=True)
 def add_transitions(
     tally: Tally, keys: np.ndarray, kinds: np.ndarray, first: bool, seen: np.ndarray
 ) -> np.ndarray:
@@ -174,7 +174,7 @@ def _score(tally: Tally, history: History, scoring: Scoring, node: int, scores: 
         scores[community] = score
 
 
-@kernel
+@kernel(allocates=True)
 def sweep(
     tally: Tally,
     history: History,
@@ -211,7 +211,7 @@ def sweep(
     return moved[:count]
 
 
-@kernel
+@kernel(allocates=True)
 def node_scores(tally: Tally, history: History, scoring: Scoring, node: int) -> np.ndarray:
     """A node's sum of M over each community."""
     scores = np.empty(len(tally.totals))

@@ -58,7 +58,7 @@ def _log_joint(
     return _log_prior(model, first, moves) + float(edges)
 
 
-@kernel
+@kernel(allocates=True)
 def _update_chains(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -10,6 +10,7 @@ from shoal.algorithms.auto.beliefs import LOG_RATIO
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import collect
 from shoal.algorithms.auto.search import dense
+from shoal.algorithms.scratch import scratch
 from shoal.algorithms.transitions import row_of
 from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import Transitions
@@ -132,7 +133,7 @@ class Auto(Method):
     def _filter(self, transitions: Transitions, arrived: np.ndarray) -> np.ndarray:
         """Fade the history by this snapshot's weight, and run the filters on it."""
         core, estimates = self.core, self.core.estimates
-        tags, burstiness = np.empty(len(transitions.keys), np.int32), estimates.burstiness
+        tags, burstiness = scratch(len(transitions.keys), np.int32), estimates.burstiness
         weight, repeated = filtering.temper(
             transitions.kinds, transitions.repeats, burstiness, tags
         )
