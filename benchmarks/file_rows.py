@@ -1,5 +1,6 @@
 """`shoal track` as a whole process: on a large file, and on a real recording."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+import shoal
 from benchmarks.harness import DATA, Row, timed
 from shoal import Tracker
 from shoal.algorithms import scores
@@ -86,6 +88,7 @@ def school(scale: float, seed: int) -> Iterator[Row]:
         known = {node: classes[node] for node in found}
         return scores.ari(as_partition(found).labels, as_partition(known).labels)
 
+    compileall.compile_dir(shoal.__path__[0], quiet=2)  # as pip has, for the peer too
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "ours.csv"), Path(folder, "theirs.csv")
         if scale < 1:

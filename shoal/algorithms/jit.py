@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,15 +40,20 @@ def kernel(function: Callable[..., Any] | None = None, allocates: bool = False) 
     function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
     compiled = _njit(nogil=True, _nrt=allocates)(function)
     with suppress(RuntimeError):  # Nowhere to write: every start compiles.
-        compiled._cache = _Cache(function)
+        compiled._cache = _Cache(function, allocates)
     return compiled
 
 
 class _Cache(FunctionCache):
     """numba's cache, which would import the whole compiler (0.2 s) before it loads a kernel."""
 
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        super().__init__(function)
+        self._allocates = allocates
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
+        if self._allocates:
+            rtsys.initialize(target_context)
         return self._load_overload(sig, target_context)
 
 
@@ -61,10 +67,11 @@ def inline(function: Callable[..., Any]) -> Any:
 
 @cache
 def _imports_digest(module: str) -> int:
-    """A checksum of the kernels and constants that a module has imported, and of theirs."""
-    digest = 0
+    """A checksum of the kernels and constants that a module has imported, of theirs, and of the
+    way that they are compiled."""
+    digest = zlib.crc32(_source(__name__))
     for name, value in vars(sys.modules[module]).items():
-        if isinstance(value, int | float):
+        if isinstance(value, Real):
             digest = zlib.crc32(f"{name}={value}".encode(), digest)
         elif isinstance(value, Dispatcher) and (home := value.py_func.__module__) != module:
             digest = zlib.crc32(_source(home), digest ^ _imports_digest(home))
@@ -116,15 +123,21 @@ def thread_count() -> int:
     return int(vars(numba.config)["NUMBA_NUM_THREADS"])
 
 
+def is_shared(cost: int) -> bool:
+    """Whether work on this many elementary items goes to several threads."""
+    return cost >= 2 * LEAST_SHARED_WORK and thread_count() > 1
+
+
 def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
     """Call `work(start, stop)` on consecutive parts of `range(size)`, one part per thread.
 
     The parts depend on the thread count, so what `work` computes must not depend on them.
     `cost` is the number of elementary items behind the whole range, if not `size`.
     """
-    parts = (size if cost is None else cost) // LEAST_SHARED_WORK
-    if parts <= 1 or (parts := min(parts, size, thread_count())) <= 1:
+    cost = size if cost is None else cost
+    if not is_shared(cost) or size <= 1:
         return [work(0, size)]
+    parts = min(cost // LEAST_SHARED_WORK, size, thread_count())
     bounds = [size * part // parts for part in range(parts + 1)]
     pool = _pool(os.getpid())
     others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
@@ -133,7 +146,7 @@ def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) ->
 
 def together(first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:
     """Do two independent jobs, side by side if they hold `cost` items enough."""
-    if cost < 2 * LEAST_SHARED_WORK or thread_count() == 1:
+    if not is_shared(cost):
         return first(), second()
     other = _pool(os.getpid()).submit(second)
     return first(), other.result()

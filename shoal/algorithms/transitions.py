@@ -67,8 +67,8 @@ def compare(
 
     `now` may hold repeats and NO_EDGE; its distinct keys move to its front. Writes the keys, kinds
     and records of the transitions (no record yet for an onset). `edge_places` gets each edge's
-    position among them, and the rows of `places` the onsets' and the persistences'. Returns the
-    numbers of edges and of onsets.
+    position among them, and `places` the onsets' from its front and the persistences' from its
+    back. Returns the numbers of edges and of onsets.
     """
     edges, previous = 0, -1
     for row in range(len(now)):
@@ -84,8 +84,8 @@ def compare(
         keys[at], repeats[at] = min(a, b), 0
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
         pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
-        edge_places[uint64(new)] = places[ONSET, uint64(onsets)] = count
-        places[KEPT, uint64(new - onsets)] = count
+        edge_places[uint64(new)] = places[uint64(onsets)] = count
+        places[uint64(len(places) - 1 - new + onsets)] = count
         new += a <= b
         old += b <= a
         count += 1
@@ -132,14 +132,17 @@ def count_persistences(
     records: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
+    count: int,
     repeats: np.ndarray,
     unit: float,
     clock: int,
 ) -> None:
-    """Add a persistence to the pairs at these places, and note in `repeats` how many they had."""
-    for row in range(len(places)):
-        prefetch(records, pairs[uint32(places[min(row + 2 * AHEAD, len(places) - 1)])])
-        place = uint32(places[row])
+    """Add a persistence to the pairs at the last `count` places, and note in `repeats` how many
+    they had."""
+    last = len(places) - 1
+    for row in range(count):
+        prefetch(records, pairs[uint32(places[uint64(last - min(row + 2 * AHEAD, count - 1))])])
+        place = uint32(places[uint64(last - row)])
         record = records[uint32(pairs[place])]
         repeats[place] = record.persistences / unit
         record.persistences += unit
@@ -155,19 +158,20 @@ def count_onsets(
     keys: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
+    count: int,
     repeats: np.ndarray,
     unit: float,
     clock: int,
     first: bool,
     refractory: float,
 ) -> int:
-    """Add an onset to the keys at these places, making records as needed; return the new `size`.
+    """Add an onset to the keys at the first `count` places, making records; return the new `size`.
 
     Fills in `pairs`, and in `repeats` how many onsets each had. An onset within `refractory` ticks
     of the pair's last edge counts in proportion to the gap. Costs O(1) per onset.
     """
-    mask, last = len(index) - 1, len(places) - 1
-    for row in range(len(places)):
+    mask, last = len(index) - 1, count - 1
+    for row in range(count):
         ahead = keys[uint32(places[min(row + 2 * AHEAD, last)])]
         _expect(index, ahead)
         prefetch(rows, ahead & HIGH)

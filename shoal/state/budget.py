@@ -19,6 +19,8 @@ NODE_SHARE = 1 / 3
 REFILL = 1 / 2
 # Whatever the budget, records are numbered in 32 bits.
 MOST_PAIRS = 1 << 30
+# No method wants fewer pairs than this: a small table is left alone.
+LEAST_PAIRS = 1 << 20
 
 
 class Budget(NamedTuple):
@@ -31,6 +33,11 @@ class Budget(NamedTuple):
 
     def used(self) -> int:
         return self.nodes.count * self.node_bytes + self.pairs.size * PAIR_BYTES
+
+    def roomy(self) -> bool:
+        """A quick test that there is nothing to evict or compact."""
+        small = self.pairs.size <= LEAST_PAIRS and not self.pairs.blank
+        return small and self.used() <= self.memory * NODE_SHARE
 
     def surplus_nodes(self, t: int) -> np.ndarray:
         """The longest-silent slots, if there are too many nodes. Those seen at t stay."""

@@ -1,11 +1,14 @@
 """A belief about every node's community, carried from one snapshot to the next."""
 
+from functools import partial
+
 import numpy as np
 
 from shoal.algorithms.auto import filtering
-from shoal.algorithms.auto.beliefs import CANDIDATES, REST, Beliefs
+from shoal.algorithms.auto.beliefs import CANDIDATES, REST, Beliefs, workspace
+from shoal.algorithms.auto.filtering import CORRECT, PREDICT
 from shoal.algorithms.auto.incidence import Incidence
-from shoal.algorithms.jit import spread
+from shoal.algorithms.jit import is_shared, spread
 from shoal.state.estimates import Estimates
 from shoal.state.stored import Stored, grown
 
@@ -15,6 +18,7 @@ class Filter(Stored):
 
     def __init__(self) -> None:
         self.clear()
+        self._workspace = workspace(0)
 
     @property
     def beliefs(self) -> Beliefs:
@@ -69,29 +73,32 @@ class Filter(Stored):
         trust: float,
     ) -> None:
         """Update the nodes of a snapshot's transitions. `messages` is scratch, a row per slot."""
-        nodes, starts, entries = incidence
-        names, odds, jumps, model = self.names, self.odds, self.jumps, estimates.model
-        kept, ended = estimates.kept_ratio, estimates.ended_ratio
+        if len(self._workspace[0]) != len(model := estimates.model):
+            self._workspace = workspace(len(model))
+        ratios, size = (estimates.kept_ratio, estimates.ended_ratio), len(incidence.nodes)
+        given = (
+            self.names,
+            self.odds,
+            self.jumps,
+            *incidence,
+            model,
+            *ratios,
+            drift,
+            trust,
+            clock,
+            messages,
+        )
+        if not is_shared(cost := len(incidence.entries) // 4):
+            filtering.step(*given, PREDICT | CORRECT, 0, size, self.tallies, *self._workspace)
+            return
 
-        def predict(start: int, stop: int) -> np.ndarray:
-            tallies = np.zeros_like(self.tallies) if start else self.tallies
-            part = nodes[start:stop]
-            filtering.predict(
-                names, odds, jumps, part, model, kept, ended, drift, clock, messages, tallies
-            )
+        def work(stage: int, start: int, stop: int) -> np.ndarray:
+            tallies = np.zeros_like(self.tallies)
+            filtering.step(*given, stage, start, stop, tallies, *workspace(len(model)))
             return tallies
 
-        def correct(start: int, stop: int) -> np.ndarray:
-            tallies = np.zeros_like(self.tallies) if start else self.tallies
-            part, bounds = nodes[start:stop], starts[start : stop + 1]
-            filtering.correct(
-                names, odds, jumps, part, bounds, entries, model, trust, messages, tallies
-            )
-            return tallies
-
-        for phase in (predict, correct):
-            for tallies in spread(phase, len(nodes), len(entries) // 4)[1:]:
-                self.tallies += tallies
+        for stage in (PREDICT, CORRECT):
+            self.tallies += sum(spread(partial(work, stage), size, cost))
 
     def take_tallies(self, rows: int) -> np.ndarray:
         """Hand over the tallies, and start new ones with this many rows."""

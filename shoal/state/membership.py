@@ -113,7 +113,9 @@ class Membership(Stored):
 
     def community_ids(self, slots: np.ndarray) -> np.ndarray:
         """The id of each slot's community, or -1."""
-        return _ids(self.labels, self.ids, slots)
+        found = np.empty(len(slots), np.int64)
+        _ids(self.labels, self.ids, slots, found)
+        return found
 
     def drain(self) -> tuple[np.ndarray, tuple[Event, ...]]:
         """The slots that are new or have another id since the last call, and the events."""
@@ -121,7 +123,7 @@ class Membership(Stored):
         if not self._touched:
             return NO_SLOTS, events
         touched, self._touched = np.concatenate(self._touched), []
-        changed = _report(self.labels, self.ids, self.reported, touched)
+        changed = touched[: _report(self.labels, self.ids, self.reported, touched)]
         changed.sort()
         return changed, events
 
@@ -205,23 +207,19 @@ def _move(labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.
     return empty
 
 
-@kernel(allocates=True)
-def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    found = np.empty(len(slots), np.int64)
+@kernel
+def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray, found: np.ndarray) -> None:
     for row in range(len(slots)):
         found[row] = ids[labels[slots[row]]] if labels[slots[row]] >= 0 else -1
-    return found
 
 
-@kernel(allocates=True)
-def _report(
-    labels: np.ndarray, ids: np.ndarray, reported: np.ndarray, slots: np.ndarray
-) -> np.ndarray:
-    """Bring `reported` up to date for these slots, and keep in `slots` those where it was not."""
+@kernel
+def _report(labels: np.ndarray, ids: np.ndarray, reported: np.ndarray, slots: np.ndarray) -> int:
+    """Bring `reported` up to date for these slots. Those where it was not go first; count them."""
     count = 0
     for slot in slots:
         now = ids[labels[slot]] if labels[slot] >= 0 else -1
         slots[count] = slot
         count += reported[slot] != now
         reported[slot] = now
-    return slots[:count]
+    return count

@@ -47,6 +47,10 @@ class Nodes(Stored):
         """The length of every per-node array."""
         return len(self.heads)
 
+    @property
+    def id_type(self) -> type:
+        return np.int64 if self._names is None else object
+
     def occupied(self) -> np.ndarray:
         """The slots that hold a node, in order."""
         return np.flatnonzero(self.last_seen[: self.extent] != VACANT).astype(np.int32)
@@ -108,7 +112,8 @@ class Nodes(Stored):
     def silent_since(self, t: int) -> np.ndarray:
         """The slots last seen at or before t. Scans only the blocks that may hold one."""
         blocks = np.flatnonzero(self._oldest <= t)
-        return _silent(self.last_seen, self._oldest, blocks, t) if len(blocks) else NO_SLOTS
+        found = np.empty(len(blocks) * BLOCK, np.int32)
+        return found[: _silent(self.last_seen, self._oldest, blocks, t, found)]
 
     def drop(self, slots: np.ndarray) -> None:
         """Forget these nodes, and free their slots."""
@@ -130,13 +135,12 @@ class Nodes(Stored):
 
     def _find(self, column: Any) -> tuple[np.ndarray, int]:
         slots = scratch(len(column), np.int32)
+        if len(column) <= PIECE:
+            return slots, hashing.find(self._table, *_keys(column), slots)
 
         def work(start: int, stop: int) -> int:
-            missing = 0
-            for first in range(start, stop, PIECE):
-                rows = slice(first, min(first + PIECE, stop))
-                missing += hashing.find(self._table, *_keys(column[rows]), slots[rows])
-            return missing
+            pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
+            return sum(hashing.find(self._table, *_keys(column[p]), slots[p]) for p in pieces)
 
         return slots, sum(spread(work, len(slots)))
 
@@ -199,10 +203,11 @@ def _distinct(column: Any) -> Any:
     return np.concatenate([column[:1], column[1:][column[1:] != column[:-1]]])
 
 
-@kernel(allocates=True)
-def _silent(last_seen: np.ndarray, oldest: np.ndarray, blocks: np.ndarray, t: int) -> np.ndarray:
+@kernel
+def _silent(
+    last_seen: np.ndarray, oldest: np.ndarray, blocks: np.ndarray, t: int, found: np.ndarray
+) -> int:
     """List the slots of these blocks last seen by t, and tighten the blocks' bounds on the rest."""
-    found = np.empty(len(blocks) * BLOCK, np.int32)
     count = 0
     for block in blocks:
         oldest[block] = VACANT
@@ -212,4 +217,4 @@ def _silent(last_seen: np.ndarray, oldest: np.ndarray, blocks: np.ndarray, t: in
                 count += 1
             else:
                 oldest[block] = min(oldest[block], last_seen[slot])
-    return found[:count]
+    return count

@@ -86,30 +86,38 @@ class Pairs(Stored):
         room = len(now) + len(self.live)
         keys, pairs = scratch(room, np.int64), scratch(room, np.int32)
         kinds, repeats = scratch(room, np.uint8), scratch(room, np.float32)
-        live, places = (
-            scratch(len(now) + 1, np.int32),
-            scratch(2 * len(now) + 2, np.int32).reshape(2, -1),
+        live, places = scratch(len(now) + 1, np.int32), scratch(len(now) + 2, np.int32)
+        edges, onsets = transitions.compare(
+            now, self.live_keys, self.live, keys, kinds, pairs, repeats, live, places
         )
-        before = self.live_keys, self.live
-        edges, onsets = transitions.compare(now, *before, keys, kinds, pairs, repeats, live, places)
         count = len(self.live) + onsets
         self._make_room(self.size + onsets)
         self.clock = clock = (self.clock + (count > 0)) % 2**31
-        table, unit = (self.records, self._index, self.rows, self.size), self.unit
+        self.live_keys, self.live = now[:edges], live[:edges]
 
         def count_onsets() -> None:
-            arrays = keys, pairs, places[transitions.ONSET, :onsets], repeats
+            table = self.records, self._index, self.rows, self.size
             self.size = transitions.count_onsets(
-                *table, *arrays, unit, clock, first, self.refractory
+                *table,
+                keys,
+                pairs,
+                places,
+                onsets,
+                repeats,
+                self.unit,
+                clock,
+                first,
+                self.refractory,
             )
 
         def count_persistences() -> None:
-            kept = places[transitions.KEPT, : edges - onsets]
-            transitions.count_persistences(self.records, pairs, kept, repeats, unit, clock)
-            transitions.mark_seen(now[:edges], last_seen, t)
+            kept = edges - onsets
+            transitions.count_persistences(
+                self.records, pairs, places, kept, repeats, self.unit, clock
+            )
+            transitions.mark_seen(self.live_keys, last_seen, t)
 
         together(count_onsets, count_persistences, edges)
-        self.live_keys, self.live = now[:edges], live[:edges]
         transitions.look_up(self.live, pairs)
         return Transitions(
             keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges

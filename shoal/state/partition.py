@@ -1,6 +1,7 @@
 """Nodes with their communities."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -67,6 +68,12 @@ class Partition:
         """A "pandas", "polars" or "pyarrow" table of `node`, `community` and `confidence`."""
         columns = {"node": self.nodes, "community": self.labels, "confidence": self.confidence}
         return make_frame(columns, library)
+
+
+@cache
+def empty_partition(id_type: type) -> Partition:
+    """The partition of no nodes, which most small updates report."""
+    return Partition(np.empty(0, id_type), np.empty(0, np.int64), np.empty(0, np.float32))
 
 
 def make_frame(columns: dict[str, np.ndarray], library: str) -> Any:

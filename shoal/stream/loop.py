@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from shoal.errors import ShoalError
-from shoal.state.partition import Partition
+from shoal.state.partition import empty_partition
 from shoal.state.store import Store
 from shoal.stream.durations import SECOND, to_seconds
 from shoal.stream.graphs import Graph
@@ -36,8 +36,6 @@ BACKLOG_RECORDS = 10_000
 # A visit to every graph is repeated after this many times what it took, and within these seconds.
 SURVEY_SPACING = 50
 LONGEST_SURVEY_GAP = 5.0
-
-_NO_LABELS = Partition(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
 
 
 def survey_gap(started: float) -> float:
@@ -211,7 +209,7 @@ class Loop:
             elif emit == "all" or (self._ended and not graph.windows):
                 labels = tracker.partition()
             else:
-                labels = _NO_LABELS
+                labels = empty_partition(np.int64)
             start = to_seconds(number * size)
             ledger.write(number, Snapshot(start, update, labels, late, key, now - started))
             ledger.keep_up(now)

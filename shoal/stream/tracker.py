@@ -13,7 +13,7 @@ from shoal.state.edges import Edges, as_edges
 from shoal.state.membership import Membership
 from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.pairs import Pairs
-from shoal.state.partition import Partition
+from shoal.state.partition import Partition, empty_partition
 from shoal.state.stored import Stored, Tree
 from shoal.stream import inspection, methods
 from shoal.stream.methods.base import Context, Step
@@ -92,7 +92,7 @@ class Tracker(Stored):
             raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")
         following = 0 if self.t is None else self.t + 1
         least = -MOST_T if self.t is None else following
-        t = following if t is None else _whole("t", t, least)
+        t = following if t is None else whole("t", t, least, MOST_T)
         forgotten = []
         if self.t is not None and t > following:
             if len(self.pairs.live):
@@ -101,11 +101,12 @@ class Tracker(Stored):
         self._step(t, *self._admit(edges, t))
         forgotten += self._forget_silent(t) + self._fit_budget(t)
         changed, events = self.membership.drain()
+        nobody = empty_partition(self.nodes.id_type)
         return Update(
             t,
             len(self.pairs.live),
-            self._partition(changed),
-            self._still_gone(forgotten),
+            self._partition(changed) if len(changed) else nobody,
+            self._still_gone(forgotten) if forgotten else nobody.nodes,
             events,
             self.parameters,
         )
@@ -182,7 +183,7 @@ class Tracker(Stored):
 
     def _admit(self, edges: Edges, t: int, loops: bool = False) -> tuple[np.ndarray, ...]:
         slots = self.nodes.admit(edges, t, loops)
-        if self.nodes.capacity > len(self.pairs.rows):
+        if len(slots[2]) and self.nodes.capacity > len(self.pairs.rows):
             for part in (self.pairs, self.membership, self.method):
                 part.reserve(self.nodes.capacity)
         return slots
@@ -207,6 +208,8 @@ class Tracker(Stored):
 
     def _fit_budget(self, t: int) -> list[np.ndarray]:
         budget = self._budget()
+        if budget.roomy():
+            return []
         surplus = budget.surplus_nodes(t)
         self.evicted_nodes += len(surplus)
         forgotten = self._drop(surplus)
@@ -227,8 +230,6 @@ class Tracker(Stored):
 
     def _still_gone(self, forgotten: list[np.ndarray]) -> np.ndarray:
         """The dropped ids, less those that came back within the same update."""
-        if not forgotten:
-            return self.nodes.ids(NO_SLOTS)
         ids = np.concatenate(forgotten)
         return ids[self.nodes.find(as_edges(np.column_stack([ids, ids])).source) < 0]
 

@@ -187,8 +187,9 @@ class Windows:
                 return
             ahead = lane.leap_time // self.size - int(time[start]) // self.size
             self._land(lane, stray=ahead > self._leap)
-        runs = _cut(time, start, lane.window, self.size, self._leap)
-        for stop, window, late in runs.tolist():
+        runs = np.empty((len(time) - start, 3), np.int64)
+        count = _cut(time, start, lane.window, self.size, self._leap, runs)
+        for stop, window, late in runs[:count].tolist():
             self._merge(window, Pile([source[start:stop]], [target[start:stop]], late))
             start, lane.window = stop, window
         if start < len(time):
@@ -241,14 +242,13 @@ def _same_until(time: np.ndarray, start: int, value: int) -> int:
     return start
 
 
-@kernel(allocates=True)
-def _cut(time: np.ndarray, start: int, window: int, size: int, leap: int) -> np.ndarray:
-    """Cut `time[start:]` into runs by window, for a lane now in `window`, in one pass.
+@kernel
+def _cut(time: np.ndarray, start: int, window: int, size: int, leap: int, runs: np.ndarray) -> int:
+    """Cut `time[start:]` into `runs` by window, for a lane now in `window`, and count them.
 
     A row is a run's end, its window and its late edges. The rows end short of a last timestamp
     that is more than `leap` windows ahead.
     """
-    runs = np.empty((len(time) - start, 3), np.int64)
     count = 0
     while start < len(time):
         stop = _same_until(time, start, time[start])
@@ -268,4 +268,4 @@ def _cut(time: np.ndarray, start: int, window: int, size: int, leap: int) -> np.
         if own != window:
             runs[count - 1, 2] += stop - start
         start = stop
-    return runs[:count]
+    return count

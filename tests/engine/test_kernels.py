@@ -7,7 +7,7 @@ import pytest
 from scipy.special import gammaln, xlogy
 
 from shoal.algorithms.auto import filtering
-from shoal.algorithms.auto.beliefs import Beliefs, make_model
+from shoal.algorithms.auto.beliefs import Beliefs, make_model, workspace
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.auto.incidence import by_node
@@ -30,9 +30,9 @@ def test_the_filter_is_bayes_rule_on_dense_beliefs(k):
         tags = np.empty(len(edges), np.int32)
         filtering.temper(kinds, np.zeros(len(edges), np.float32), 1.0, tags)
         nodes, starts, entries = by_node(edges[:, 0] << 32 | edges[:, 1], tags, np.zeros(n, "i4"))
-        arrays = names, odds, jumps, nodes
-        filtering.predict(*arrays, model, *lasting, drift, clock, messages, tallies)
-        filtering.correct(*arrays, starts, entries, model, 1.0, messages, tallies)
+        given = names, odds, jumps, nodes, starts, entries, model, *lasting, drift, 1.0, clock
+        stages = filtering.PREDICT | filtering.CORRECT
+        filtering.step(*given, messages, stages, 0, len(nodes), tallies, *workspace(k + 1))
 
         best, dense = dense.argmax(axis=1), (1 - drift) * dense + drift * prior
         sure = dense[np.arange(n), best]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint32
 
-from shoal.algorithms.jit import inline
+from shoal.algorithms.jit import inline, kernel
 
 CANDIDATES = 3
 REST = CANDIDATES
@@ -48,13 +48,24 @@ def make_model(
     Where edges get less than full `trust`, so do sizes, or large communities would take over.
     """
     model = np.zeros((len(sizes) + 1, 4))
-    priors = sizes ** min(trust, 1.0)
-    model[1:, PRIOR] = priors / max(priors.sum(), 1)
-    model[1:, LOG_RATIO], model[1:, RATIO] = np.log(ratios), ratios
-    model[1:, PENALTY] = np.log1p((ratios - 1) * shares)
-    model[0, PENALTY] = (model[:, PRIOR] * model[:, PENALTY]).sum()
-    model[0, RATIO] = 1 / max(int(np.count_nonzero(sizes)) - 1, 1)
+    _fill_model(sizes.astype(float, copy=False), ratios, shares, min(trust, 1.0), model)
     return model
+
+
+@kernel
+def _fill_model(
+    sizes: np.ndarray, ratios: np.ndarray, shares: np.ndarray, trust: float, model: np.ndarray
+) -> None:
+    total, alive = 0.0, 0
+    for row in range(len(sizes)):
+        model[row + 1, PRIOR] = prior = math.pow(sizes[row], trust)
+        total, alive = total + prior, alive + (prior > 0)
+    for row in range(len(sizes)):
+        model[row + 1, PRIOR] /= max(total, 1)
+        model[row + 1, LOG_RATIO], model[row + 1, RATIO] = math.log(ratios[row]), ratios[row]
+        model[row + 1, PENALTY] = math.log1p((ratios[row] - 1) * shares[row])
+        model[0, PENALTY] += model[row + 1, PRIOR] * model[row + 1, PENALTY]
+    model[0, RATIO] = 1 / max(alive - 1, 1)
 
 
 @inline
@@ -77,6 +88,11 @@ def support(ratio: float, probability: float, other: float) -> float32:
 
 # Columns of the scratch table that `settle` works in, with a row for each row of the model.
 SCORE, MASS, JUMPS = range(3)
+
+
+def workspace(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """That table, a list of the names that a node has heard, and a stamp for each name."""
+    return np.zeros((rows, 3)), np.empty(rows + 1, np.int32), np.empty(rows, np.int32)
 
 
 @inline

@@ -16,17 +16,19 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     """Labels with a new number for half of each community (of the mask `tried`) whose best
     bisection saves more than `margin` nats; None if there is none."""
     evidence, count = blocks.evidence, len(blocks.parts.sizes)
-    inner = evidence.only(_within(evidence.keys, blocks.labels, tried))
+    inside = np.empty(len(evidence.keys), bool)
+    _within(evidence.keys, blocks.labels, tried, inside)
+    inner = evidence.only(inside)
     if not inner.n:
         return None
     homes = blocks.labels[inner.slots]
-    start = np.random.default_rng(seed).random(inner.n) - 0.5
+    values = np.random.default_rng(seed).random(inner.n) - 0.5
     sides = np.zeros(evidence.n, np.int32)
     lasting = blocks.span_support[inner.spans]
     # Brief edges are likelier to be cut.
     graph = inner.graph(inner.weights / (1 + np.exp(-lasting)))
-    own = _sides(*graph, graph.degrees(), homes, count, start)
-    sides[inner.slots] = own
+    _bisect(*graph, graph.degrees(), homes, values, *np.zeros((3, count)))
+    sides[inner.slots] = own = values > 0
     low, high = inner.keys >> 32, inner.keys.astype(np.int32)
     lost = np.bincount(homes[low], lasting * inner.weights * (own[low] != own[high]), count)
     halves = Blocks(evidence, blocks.labels + np.int32(count) * sides, 2 * count)
@@ -40,34 +42,33 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     return np.where(chosen[blocks.labels] & (sides == 1), numbers[blocks.labels], blocks.labels)
 
 
-@kernel(allocates=True)
-def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    inside = np.empty(len(keys), np.bool_)
+@kernel
+def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray, inside: np.ndarray) -> None:
     for pair in range(len(keys)):
         label = labels[uint32(keys[pair] >> 32)]
         inside[pair] = (label == labels[uint32(keys[pair])]) & tried[uint32(label)]
-    return inside
 
 
-@kernel(allocates=True)
-def _sides(
+@kernel
+def _bisect(
     indptr: np.ndarray,
     indices: np.ndarray,
     weights: np.ndarray,
     degrees: np.ndarray,
     homes: np.ndarray,
-    count: int,
     values: np.ndarray,
-) -> np.ndarray:
-    """Signs of each community's leading modularity eigenvector, regularised by half the mean
-    degree, then improved by moves. Updates are in place."""
-    volumes, sums, squares = np.zeros(count), np.zeros(count), np.zeros(count)
+    volumes: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Turn `values` into the signs of each community's leading modularity eigenvector, regularised
+    by half the mean degree, then improve them by moves. Updates are in place."""
     slack = 0.0
     for node in range(len(homes)):
         volumes[homes[node]] += degrees[node]
         slack += degrees[node] / len(homes) / 2
     for iteration in range(ITERATIONS + SWEEPS):
-        for home in range(count):
+        for home in range(len(sums)):
             squares[home] = sums[home] = 0
         for node in range(len(homes)):
             squares[homes[node]] += values[node] ** 2
@@ -89,7 +90,3 @@ def _sides(
             elif pull:
                 values[node] = 1 if pull > 0 else -1
             sums[home] = others + degrees[node] * values[node]
-    sides = np.empty(len(homes), np.int32)
-    for node in range(len(homes)):
-        sides[node] = values[node] > 0
-    return sides

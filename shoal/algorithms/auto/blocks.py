@@ -50,16 +50,15 @@ class Blocks:
     def __init__(self, evidence: Evidence, labels: np.ndarray, count: int | None = None) -> None:
         self.evidence, self.labels = evidence, labels
         count = int(labels.max(initial=-1)) + 1 if count is None else count
-        sums, self.spans = _tally(
-            evidence.keys, evidence.weights, evidence.spans, evidence.degrees, labels, count
-        )
-        self.parts = Parts(*sums)
-        self.k = int(np.count_nonzero(self.parts.sizes))
-        exposure, squares = self.parts.exposure, self.parts.squares
-        self.exposure = max(2 * evidence.total**2 - squares.sum() / 2, 1e-300)
-        self.between = self.spans[0].sum()
-        self.between_exposure = max(self.exposure - exposure.sum(), 1e-9 * self.exposure)
+        self.parts = Parts(np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count))
         self.typical, self.dispersion = evidence.typical, evidence.dispersion
+        self.span_support = np.zeros(SPANS)
+        """For each class of duration, its log-likelihood ratio, inside over between."""
+        pairs, spans = (evidence.keys, evidence.weights, evidence.spans), np.zeros((2, SPANS))
+        self.k, self.between, self.exposure, self.between_exposure = _tally(
+            *pairs, evidence.degrees, labels, *self.parts, spans
+        )
+        self._duration_gain = _weigh_durations(spans, self.typical, self.span_support)
 
     @cached_property
     def gain(self) -> float:
@@ -77,22 +76,10 @@ class Blocks:
         choices = math.lgamma(n + 1) + self._size_cost(self.k)
         return float(self.gain - choices - self._costs(self.parts).sum())
 
-    @cached_property
-    def span_support(self) -> np.ndarray:
-        """For each class of duration, its log-likelihood ratio, inside over between."""
-        if self._duration_gain <= 0 or not self.spans.any(axis=1).all():
-            return np.zeros(SPANS)
-        counts = (
-            self.spans / self.typical
-            + SPANS * self.spans.sum(axis=1)[:, None] / 2 / self.evidence.total
-        )
-        logs = np.log(counts / counts.sum(axis=1, keepdims=True))
-        return logs[1] - logs[0]
-
     def model(self, even: bool) -> np.ndarray:
         """The parameters that belief propagation needs."""
-        parts, unit = self.parts, self.typical
-        ratios = density_ratios(parts.inside / unit, parts.volumes / unit, parts.squares / unit**2)
+        parts = self.parts
+        ratios = density_ratios(parts.inside, parts.volumes, parts.squares, self.typical)
         shares = parts.volumes / (2 * self.evidence.total)
         return make_model(parts.sizes, ratios, shares, 1e-9 if even else 1 / self.dispersion)
 
@@ -134,16 +121,11 @@ class Blocks:
         naming = parts.sizes * math.log(self.evidence.n / self.k)
         return fit - naming - self._costs(parts) - math.log(self.evidence.n / self.k)
 
-    @cached_property
-    def _duration_gain(self) -> float:
-        counts = self.spans / self.typical
-        totals = counts.sum(axis=1, keepdims=True)
-        fit = _fit(counts, totals * counts.sum(axis=0) / totals.sum()).sum()
-        return float(fit - (np.count_nonzero(counts.sum(axis=0)) - 1) * np.log1p(totals.min()) / 2)
-
     def _costs(self, parts: Parts) -> np.ndarray:
         """Each community's share of the cost: its density, less the orderings of its members."""
-        return np.log1p(parts.inside / self.typical) / 2 - _log_factorials(parts.sizes)
+        costs = np.empty(len(parts.sizes))
+        _costs(parts.sizes, parts.inside, self.typical, costs)
+        return costs
 
     def _size_cost(self, k: int) -> float:
         """Naming k sizes in any order, log C(n - 1, k - 1) / k!, and k itself."""
@@ -152,14 +134,34 @@ class Blocks:
         return ways + math.log(k)
 
 
-def density_ratios(inside: np.ndarray, volumes: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Each community's density over the background, kept finite by a weak prior."""
-    total = volumes.sum()
-    share = (2 * inside.sum() + 1) / (total + 2)
-    shrunk = (inside + SHRINKAGE * share) / (volumes / 2 + SHRINKAGE)
-    densities = shrunk / np.maximum(volumes - squares / np.maximum(volumes, 1e-9), 1)
-    background = (total - 2 * inside.sum() + 1) / max(total**2 - (volumes**2).sum(), 1)
-    return densities / background
+def density_ratios(
+    inside: np.ndarray, volumes: np.ndarray, squares: np.ndarray, unit: float = 1.0
+) -> np.ndarray:
+    """Each community's density over the background, kept finite by a weak prior. Weights count
+    in multiples of `unit`."""
+    ratios = np.empty(len(inside))
+    _density_ratios(inside, volumes, squares, unit, ratios)
+    return ratios
+
+
+@kernel
+def _density_ratios(
+    inside: np.ndarray, volumes: np.ndarray, squares: np.ndarray, unit: float, ratios: np.ndarray
+) -> None:
+    total = within = products = 0.0
+    for label in range(len(ratios)):
+        total += volumes[label] / unit
+        within += 2 * inside[label] / unit
+        products += (volumes[label] / unit) ** 2
+    share, background = (
+        (within + 1) / (total + 2),
+        (total - within + 1) / max(total**2 - products, 1),
+    )
+    for label in range(len(ratios)):
+        volume = volumes[label] / unit
+        shrunk = (inside[label] / unit + SHRINKAGE * share) / (volume / 2 + SHRINKAGE)
+        others = volume - squares[label] / unit**2 / max(volume, 1e-9)
+        ratios[label] = shrunk / max(others, 1) / background
 
 
 def _fit(count: np.ndarray | float, exposure: np.ndarray | float) -> np.ndarray:
@@ -167,36 +169,71 @@ def _fit(count: np.ndarray | float, exposure: np.ndarray | float) -> np.ndarray:
     return count * np.log((count + 1e-300) / (exposure + 1e-12))
 
 
-@kernel(allocates=True)
-def _log_factorials(sizes: np.ndarray) -> np.ndarray:
-    logs = np.empty(len(sizes))
+@kernel
+def _costs(sizes: np.ndarray, inside: np.ndarray, typical: float, costs: np.ndarray) -> None:
     for row in range(len(sizes)):
-        logs[row] = math.lgamma(sizes[row] + 1)
-    return logs
+        costs[row] = math.log1p(inside[row] / typical) / 2 - math.lgamma(sizes[row] + 1)
 
 
-@kernel(allocates=True)
+@kernel
 def _tally(
     keys: np.ndarray,
     weights: np.ndarray,
     spans: np.ndarray,
     degrees: np.ndarray,
     labels: np.ndarray,
-    count: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of Parts; and the weight in each class of duration, between and inside."""
-    sums, classes = np.zeros((4, count)), np.zeros((2, SPANS))
+    sizes: np.ndarray,
+    volumes: np.ndarray,
+    squares: np.ndarray,
+    inside: np.ndarray,
+    classes: np.ndarray,
+) -> tuple[int, float, float, float]:
+    """Fill in Parts; and the weight in each class of duration, between and inside. Returns the
+    number of communities, the weight between them, and the exposure of all pairs and of those."""
     for node in range(len(labels)):
-        label, square = labels[node], degrees[node] ** 2
-        sums[0, label] += 1
-        sums[1, label] += degrees[node]
-        sums[2, label] += square
+        label = uint32(labels[node])
+        sizes[label] += 1
+        volumes[label] += degrees[node]
+        squares[label] += degrees[node] ** 2
     for pair in range(len(keys)):
         label = uint32(labels[uint32(keys[pair] >> 32)])
         same = uint32(label == labels[uint32(keys[pair])])
-        sums[3, label] += weights[pair] * same
+        inside[label] += weights[pair] * same
         classes[same, spans[pair]] += weights[pair]
-    return sums, classes
+    k, total, between, across, within = 0, 0.0, 0.0, 0.0, 0.0
+    for row in range(len(sizes)):
+        k += sizes[row] > 0
+        within += max(volumes[row] ** 2 - squares[row], 0) / 2
+        across += total * volumes[row]
+        total += volumes[row]
+    for span in range(SPANS):
+        between += classes[0, span]
+    exposure = max(within + across, 1e-300)
+    return k, between, exposure, max(across, 1e-9 * exposure)
+
+
+@kernel
+def _weigh_durations(classes: np.ndarray, typical: float, support: np.ndarray) -> float:
+    """The nats gained, less their cost, if durations differ between and inside. If that is
+    positive, write each class's log-likelihood ratio in `support`."""
+    between = inside = fit = 0.0
+    for span in range(SPANS):
+        between, inside = between + classes[0, span], inside + classes[1, span]
+    total, used = between + inside, 0
+    for span in range(SPANS):
+        share = (classes[0, span] + classes[1, span]) / total
+        used += share > 0
+        for side, weight in enumerate((between, inside)):
+            if classes[side, span] > 0:
+                fit += classes[side, span] * math.log(classes[side, span] / (weight * share))
+    gain = fit / typical - (used - 1) * math.log1p(min(between, inside) / typical) / 2
+    if gain > 0 and between > 0 and inside > 0:
+        prior = SPANS / 2 * typical / total  # For each class, as a share of its side's weight.
+        for span in range(SPANS):
+            support[span] = math.log(
+                (classes[1, span] / inside + prior) / (classes[0, span] / between + prior)
+            )
+    return gain
 
 
 @kernel

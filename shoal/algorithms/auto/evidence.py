@@ -27,9 +27,10 @@ class Evidence:
 
     def __init__(self, keys: np.ndarray, weights: np.ndarray, spans: np.ndarray, n: int) -> None:
         """Take pairs keyed by slots below n. The keys are renumbered in place."""
-        self.slots, self.degrees, self.squares = _renumber(keys, weights, n)
+        slots, degrees = np.empty(n, np.int32), np.zeros(n)
+        self.n, self.squares = _renumber(keys, weights, slots, degrees, np.empty(n, np.int32))
+        self.slots, self.degrees = slots[: self.n], degrees[: self.n]
         self.keys, self.weights, self.spans = keys, weights, spans
-        self.n = len(self.slots)
         self.total = float(self.degrees.sum() / 2)
 
     def only(self, chosen: np.ndarray) -> "Evidence":
@@ -158,13 +159,17 @@ def outdate(
                 record.onsets = onsets
 
 
-@kernel(allocates=True)
+@kernel
 def _renumber(
-    keys: np.ndarray, weights: np.ndarray, n: int
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Number the nodes that occur, in order; return them, their degrees, and Σ weight²."""
-    degrees, places, slots = np.zeros(n), np.empty(n, np.int32), np.empty(n, np.int32)
-    squares, count = 0.0, 0
+    keys: np.ndarray,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    degrees: np.ndarray,
+    places: np.ndarray,
+) -> tuple[int, float]:
+    """Number the nodes that occur, in order, and list their slots and degrees. Returns their
+    count and Σ weight²."""
+    n, squares, count = len(slots), 0.0, 0
     for pair in range(len(keys)):
         degrees[uint32(keys[pair] >> 32)] += weights[pair]
         degrees[uint32(keys[pair])] += weights[pair]
@@ -176,7 +181,7 @@ def _renumber(
         for pair in range(len(keys)):
             low, high = places[uint32(keys[pair] >> 32)], places[uint32(keys[pair])]
             keys[pair] = np.int64(low) << 32 | high
-    return slots[:count], degrees[:count], squares
+    return count, squares
 
 
 @kernel

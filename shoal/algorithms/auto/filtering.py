@@ -16,7 +16,7 @@ from shoal.algorithms.auto.beliefs import (
 )
 from shoal.algorithms.auto.evidence import FAINTEST
 from shoal.algorithms.hashing import AHEAD
-from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 
 # Weights are whole multiples of 1 / ONE, so that their sums are the same on any thread count.
@@ -36,6 +36,8 @@ MOVES, EXPOSURE, CONFIDENCE, VISITS = range(18, 22)
 TALLIES = 22
 FINE = 1 << 24
 """The unit of MOVES and CONFIDENCE is 1 / FINE."""
+
+PREDICT, CORRECT = 1, 2
 
 
 @kernel
@@ -62,11 +64,59 @@ def temper(
 
 
 @kernel
-def predict(
+def step(
     names: np.ndarray,
     odds: np.ndarray,
     jumps: np.ndarray,
     nodes: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    model: np.ndarray,
+    kept_ratio: float,
+    ended_ratio: float,
+    drift: float,
+    trust: float,
+    clock: int,
+    messages: np.ndarray,
+    stages: int,
+    start: int,
+    stop: int,
+    tallies: np.ndarray,
+    scratch: np.ndarray,
+    heard: np.ndarray,
+    stamps: np.ndarray,
+) -> None:
+    """Take `nodes[start:stop]` through some `stages`. No node may be corrected before all are
+    predicted."""
+    beliefs, rows = (names, odds, jumps), range(start, stop)
+    if stages & PREDICT:
+        _predict(
+            *beliefs, nodes, rows, model, kept_ratio, ended_ratio, drift, clock, messages, tallies
+        )
+    if stages & CORRECT:
+        _correct(
+            *beliefs,
+            nodes,
+            rows,
+            starts,
+            entries,
+            model,
+            trust,
+            messages,
+            tallies,
+            scratch,
+            heard,
+            stamps,
+        )
+
+
+@inline
+def _predict(
+    names: np.ndarray,
+    odds: np.ndarray,
+    jumps: np.ndarray,
+    nodes: np.ndarray,
+    rows: range,
     model: np.ndarray,
     kept_ratio: float,
     ended_ratio: float,
@@ -80,7 +130,7 @@ def predict(
     A message is the support that each kind of transition lends, then twice the name, plus one if
     it is sure. Costs O(1) per node.
     """
-    for row in range(len(nodes)):
+    for row in rows:
         soon = nodes[min(row + AHEAD // 2, len(nodes) - 1)]
         prefetch(names, soon)
         prefetch(odds, soon)
@@ -108,25 +158,29 @@ def predict(
         messages[node, 3] = 2 * name + (name > 0 and sure >= SURE)
 
 
-@kernel(allocates=True)
-def correct(
+@inline
+def _correct(
     names: np.ndarray,
     odds: np.ndarray,
     jumps: np.ndarray,
     nodes: np.ndarray,
+    rows: range,
     starts: np.ndarray,
     entries: np.ndarray,
     model: np.ndarray,
     trust: float,
     messages: np.ndarray,
     tallies: np.ndarray,
+    scratch: np.ndarray,
+    heard: np.ndarray,
+    stamps: np.ndarray,
 ) -> None:
     """Update these nodes' beliefs from their neighbours' messages, times `trust`, and tally what
     the parameters are learned from. Costs O(1) per entry, and writes only these nodes' rows."""
-    scratch = np.zeros((len(model), 3))
-    heard, stamps = np.empty(len(model) + 1, np.int32), np.full(len(model), -1, np.int32)
+    for name in range(len(stamps)):
+        stamps[name] = -1
     last = uint64(len(entries) - 1)
-    for row in range(len(nodes)):
+    for row in rows:
         node = uint32(nodes[row])
         own = uint32(messages[node, 3])
         mine = uint32(own >> 1)
@@ -152,21 +206,22 @@ def correct(
         tallies[mine, VISITS] += 1
 
 
-@kernel(allocates=True)
+@kernel
 def report(
     names: np.ndarray,
     odds: np.ndarray,
     nodes: np.ndarray,
     labels: np.ndarray,
     confidence: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Write these nodes' confidence, and list those whose best label is not theirs in `labels`."""
-    slots, targets = np.empty(len(nodes) + 1, np.int32), np.empty(len(nodes) + 1, np.int32)
+    moves: np.ndarray,
+) -> int:
+    """Write these nodes' confidence, and count those whose best label is not theirs in `labels`.
+    They go in the first row of `moves`, and those labels in the second."""
     count = 0
     for node in nodes:
         stays = (names[node, 1] == labels[node] + 1) & (odds[node, 1] * INERTIA > odds[node, 0])
         place = np.uint8(stays & (names[node, 1] > 0))
         confidence[node] = odds[node, place] if names[node, 0] else 0
-        slots[count], targets[count] = node, names[node, place] - 1
-        count += labels[node] != targets[count]
-    return slots[:count], targets[:count]
+        moves[0, count], moves[1, count] = node, names[node, place] - 1
+        count += labels[node] != moves[1, count]
+    return count

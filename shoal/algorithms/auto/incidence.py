@@ -9,6 +9,9 @@ from shoal.algorithms.hashing import AHEAD
 from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.scratch import scratch
 
+# With at most this many nodes for each pair, one scan lists those that occur, and in order.
+NODES_PER_PAIR = 8
+
 
 class Incidence(NamedTuple):
     """For each node that occurs, its pairs. Unlike a Graph, it costs nothing for the others."""
@@ -22,41 +25,37 @@ class Incidence(NamedTuple):
 
 def by_node(keys: np.ndarray, tags: np.ndarray, zeros: np.ndarray) -> Incidence:
     """Group pairs' keys and int32 tags. `zeros` has an int32 for every node, and is left zero."""
-    nodes = _count(keys, zeros)
-    nodes.sort()
-    starts, entries = (
-        scratch(len(nodes) + 1, np.int64),
-        scratch(4 * len(keys), np.int32).reshape(-1, 2),
-    )
-    _fill(keys, tags, nodes, zeros, starts, entries)
-    return Incidence(nodes, starts, entries)
-
-
-@kernel(allocates=True)
-def _count(keys: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    nodes = np.empty(min(2 * len(keys), len(lengths)) + 1, np.int32)
-    count = uint64(0)
-    for key in keys:
-        for node in (uint32(key >> 32), uint32(key)):
-            nodes[count] = node
-            count += uint64(lengths[node] == 0)
-            lengths[node] += 1
-    return nodes[:count]
+    room = min(2 * len(keys), len(zeros)) + 1
+    nodes, starts = scratch(room, np.int32), scratch(room, np.int64)
+    entries = scratch(4 * len(keys), np.int32).reshape(-1, 2)
+    count = _group(keys, tags, zeros, nodes, starts, entries)
+    return Incidence(nodes[:count], starts[: count + 1], entries)
 
 
 @kernel
-def _fill(
+def _group(
     keys: np.ndarray,
     tags: np.ndarray,
-    nodes: np.ndarray,
     free: np.ndarray,
+    nodes: np.ndarray,
     starts: np.ndarray,
     entries: np.ndarray,
-) -> None:
+) -> int:
+    """A counting sort, which returns the number of nodes. `free` has each one's next row."""
+    count, scanning = 0, len(free) <= NODES_PER_PAIR * len(keys)
+    for pair in range(len(keys)):
+        for node in (uint32(keys[pair] >> 32), uint32(keys[pair])):
+            if not scanning:
+                nodes[uint64(count)] = node
+                count += free[node] == 0
+            free[node] += 1
+    for slot in range(len(free) if scanning else 0):
+        nodes[uint64(count)] = slot
+        count += free[slot] > 0
     starts[0] = 0
-    for row in range(len(nodes)):
-        starts[row + 1] = starts[row] + free[nodes[row]]
-        free[nodes[row]] = starts[row]
+    for row in range(count):
+        starts[row + 1] = starts[row] + free[uint32(nodes[row])]
+        free[uint32(nodes[row])] = starts[row]
     for pair in range(len(keys)):
         if pair + 2 * AHEAD < len(keys):
             prefetch(free, uint32(keys[pair + 2 * AHEAD]))
@@ -66,5 +65,6 @@ def _fill(
             at = uint32(free[node])
             entries[at, 0], entries[at, 1] = other, tags[pair]
             free[node] = at + 1
-    for node in nodes:
-        free[node] = 0
+    for row in range(count):
+        free[uint32(nodes[row])] = 0
+    return count

@@ -23,37 +23,47 @@ class Links(NamedTuple):
 def links_of(blocks: Blocks, span_support: np.ndarray) -> Links:
     """Sum the pairs between each two communities. Costs two passes over the pairs."""
     evidence = blocks.evidence
-    arrays = evidence.keys, evidence.weights, evidence.spans, span_support / blocks.typical
-    bucketed = scratch(3 * len(evidence.keys) + 3, np.float32).reshape(-1, 3)
-    return Links(*_links(*arrays, blocks.labels, len(blocks.parts.sizes), bucketed))
+    keys, count = evidence.keys, len(blocks.parts.sizes)
+    pairs = keys, evidence.weights, evidence.spans, span_support / blocks.typical
+    room = min(len(keys), count * count)
+    links = Links(
+        np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(room), np.zeros(room)
+    )
+    bucketed = scratch(3 * len(keys) + 3, np.float32).reshape(-1, 3)
+    books = np.zeros(count + 2, np.int64), np.zeros(count, np.int64), bucketed
+    found = _sum_links(*pairs, blocks.labels, *books, *links)
+    return Links(*(column[:found] for column in links))
 
 
-@kernel(allocates=True)
-def _links(
+@kernel
+def _sum_links(
     keys: np.ndarray,
     weights: np.ndarray,
     spans: np.ndarray,
     support: np.ndarray,
     labels: np.ndarray,
-    count: int,
+    starts: np.ndarray,
+    places: np.ndarray,
     bucketed: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    first: np.ndarray,
+    second: np.ndarray,
+    sums: np.ndarray,
+    lasting: np.ndarray,
+) -> int:
     """Bucket the pairs between communities by the lower label, then sum each bucket."""
-    starts = np.zeros(count + 2, np.int64)
+    count = len(places)
     for key in keys:
         a, b = labels[uint32(key >> 32)], labels[uint32(key)]
         starts[uint32(min(a, b) + 2)] += a != b
     for label in range(count):
         starts[label + 2] += starts[label + 1]
+        places[label] = -1
     for pair in range(len(keys)):
         a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
         at = uint32(starts[uint32(min(a, b) + 1)] if a != b else len(keys))  # No branch to miss.
         bucketed[at, 0], bucketed[at, 1] = max(a, b), weights[pair]
         bucketed[at, 2] = weights[pair] * support[spans[pair]]
         starts[uint32(min(a, b) + 1)] += a != b
-    room = min(starts[count], count * count)
-    first, second = np.empty(room, np.int32), np.empty(room, np.int32)
-    sums, lasting, places = np.zeros(room), np.zeros(room), np.full(count, -1, np.int64)
     found = 0
     for label in range(count):
         begun = found
@@ -64,4 +74,4 @@ def _links(
                 found += 1
             sums[places[other]] += bucketed[row, 1]
             lasting[places[other]] += bucketed[row, 2]
-    return first[:found], second[:found], sums[:found], lasting[:found]
+    return found

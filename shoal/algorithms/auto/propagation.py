@@ -16,11 +16,12 @@ from shoal.algorithms.auto.beliefs import (
     exp,
     settle,
     support,
+    workspace,
 )
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence
 from shoal.algorithms.hashing import AHEAD
-from shoal.algorithms.jit import inline, kernel, prefetch
+from shoal.algorithms.jit import inline, kernel, pick, prefetch
 
 # How sure the first messages are of the labels given.
 FIRST_TRUST = 0.9
@@ -55,6 +56,7 @@ def propagate(
     said[1::2, 0] = labels[evidence.keys.astype(np.int32)] + 1
     said[:, 1] = FIRST_TRUST
     blocks = Blocks(evidence, _completed(labels), count)
+    room = *workspace(count + 1), np.empty(count + 1), np.empty((evidence.n, 2), float32)
     for sweep in range(sweeps if even or len(evidence.keys) <= HUGE_PAIRS else HUGE_SWEEPS):
         model = blocks.model(even)
         durations = blocks.span_support / blocks.typical
@@ -69,6 +71,7 @@ def propagate(
             model,
             1 / blocks.dispersion,
             durations,
+            *room,
         )
         before, blocks = blocks, Blocks(evidence, _completed(beliefs.names[:, 0] - 1), count)
         if sweep and np.count_nonzero(before.labels != blocks.labels) <= CALM * evidence.n:
@@ -104,7 +107,7 @@ def _reprice(model: np.ndarray, held: np.ndarray, name: uint32) -> None:
         model[name, PENALTY] = penalty
 
 
-@kernel(allocates=True)
+@kernel
 def _sweep(
     names: np.ndarray,
     odds: np.ndarray,
@@ -118,15 +121,19 @@ def _sweep(
     model: np.ndarray,
     trust: float,
     durations: np.ndarray,
+    scratch: np.ndarray,
+    heard: np.ndarray,
+    stamps: np.ndarray,
+    held: np.ndarray,
+    undo: np.ndarray,
 ) -> None:
     """Update each node in turn from its messages, then tell each neighbour what it would believe
     without that neighbour. `said[2 p]` is what pair p's lower end says: two names, each with its
-    probability.
+    probability. `undo` has, for each of a node's pairs, the factors that take its message out.
     """
-    scratch = np.zeros((len(model), 3))
-    heard, stamps = np.empty(len(model) + 1, np.int32), np.full(len(model), -1, np.int32)
-    lent, last = np.empty((len(starts), 2), float32), uint64(len(entries) - 1)
-    spread, held = model[0, RATIO], np.zeros(len(model))
+    spread, last = model[0, RATIO], uint64(len(entries) - 1)
+    for row in range(len(model)):
+        stamps[row], held[row] = -1, 0
     for node in range(len(starts) - 1):
         _hold(names, odds, node, shares[node], held)
     for row in range(1, len(model)):
@@ -148,11 +155,12 @@ def _sweep(
                 other = max(doubt - said[theirs, 3], 0) * spread / (1 - spread)
             for place in range(2):
                 name, sure = uint32(said[theirs, 2 * place]), said[theirs, 2 * place + 1]
-                lent[entry - start, place] = 1
+                undo[entry - start, place] = 1
                 if name and (place == 0 or sure > other + NEGLIGIBLE):
                     nats = weights[pair] * (trust * model[name, LOG_RATIO] + durations[spans[pair]])
                     ratio = exp(max(min(nats, MOST_SUPPORT), -MOST_SUPPORT / 2))
-                    lent[entry - start, place] = factor = support(ratio, sure, other)
+                    factor = support(ratio, sure, other)
+                    undo[entry - start, place] = float32(1) / factor
                     scratch[name, SCORE] += math.log(factor)
                     heard[count], count = name, count + (stamps[name] != node)
                     stamps[name] = node
@@ -167,14 +175,16 @@ def _sweep(
             _reprice(model, held, uint32(names[node, place]))
         for entry in range(start, stop):
             theirs = uint32(2 * entries[entry, 1] + (entries[entry, 0] > node))
-            total, best, next_best, first, second = odds[node, CANDIDATES], 0.0, 0.0, 0, 0
+            total, best = odds[node, CANDIDATES], float32(0)
+            next_best = first = second = float32(0)
             for place in range(CANDIDATES):
-                name, mass = names[node, place], odds[node, place]
-                mass /= lent[entry - start, 0] if name == said[theirs, 0] else 1
-                mass /= lent[entry - start, 1] if name == said[theirs, 2] else 1
-                second = first if mass > best else name if mass > next_best else second
-                first = name if mass > best else first
+                name, mass = float32(names[node, place]), odds[node, place]
+                mass *= pick(name == said[theirs, 0], undo[entry - start, 0], float32(1))
+                mass *= pick(name == said[theirs, 2], undo[entry - start, 1], float32(1))
+                second = pick(mass > best, first, pick(mass > next_best, name, second))
+                first = pick(mass > best, name, first)
                 next_best, best = max(next_best, min(mass, best)), max(best, mass)
                 total += mass
-            said[theirs ^ 1, 0], said[theirs ^ 1, 1] = first, best / max(total, 1e-38)
-            said[theirs ^ 1, 2], said[theirs ^ 1, 3] = second, next_best / max(total, 1e-38)
+            share = float32(1) / max(total, float32(1e-37))
+            said[theirs ^ 1, 0], said[theirs ^ 1, 1] = first, best * share
+            said[theirs ^ 1, 2], said[theirs ^ 1, 3] = second, next_best * share

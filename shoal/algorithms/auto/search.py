@@ -67,7 +67,8 @@ def simplified(blocks: Blocks) -> Blocks:
         if not len(order):
             break
         order = order[np.argsort(-saved[order], kind="stable")]
-        into = _pair_off(links.first[order], links.second[order], parts.sizes)
+        into, seen = np.arange(len(parts.sizes), dtype=np.int32), np.zeros(len(parts.sizes), bool)
+        _pair_off(links.first[order], links.second[order], parts.sizes, into, seen)
         blocks = Blocks(blocks.evidence, dense(into[blocks.labels]))
         best = blocks if blocks.saving > best.saving else best
     specks = (best.worth() < 0) & (best.parts.sizes > 0)
@@ -123,13 +124,12 @@ def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
             yield propagate(evidence, labels, SWEEPS)[0]
 
 
-@kernel(allocates=True)
-def _pair_off(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Where each community goes, given links from best to worst. It merges along its best link, if
-    that is also the other's best or the other is far larger, and the other stays."""
-    into, seen = np.empty(len(sizes), np.int32), np.zeros(len(sizes), np.bool_)
-    for label in range(len(sizes)):
-        into[label] = label
+@kernel
+def _pair_off(
+    first: np.ndarray, second: np.ndarray, sizes: np.ndarray, into: np.ndarray, seen: np.ndarray
+) -> None:
+    """Write where each community goes, given links from best to worst. It merges along its best
+    link, if that is also the other's best or the other is far larger, and the other stays."""
     for link in range(len(first)):
         large, small = first[link], second[link]
         if sizes[large] < sizes[small]:
@@ -138,4 +138,3 @@ def _pair_off(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.nd
         if not seen[small] and welcome and into[large] == large:
             into[small] = large
         seen[large] = seen[small] = True
-    return into

@@ -171,7 +171,7 @@ def _step(
     keep: float,
 ) -> None:
     """Set `out` to scale · (matrix + diagonal - shift) · block + keep · out."""
-    work = partial(_multiply, *matrix, diagonal, block, out, scale, shift, keep)
+    work = partial(_multiply, *matrix, diagonal, block.ravel(), out, scale, shift, keep)
     spread(work, matrix.n, len(matrix.indices) * block.shape[1] // (8 * LANES))
 
 
@@ -181,7 +181,7 @@ def _multiply(
     indices: np.ndarray,
     weights: np.ndarray,
     diagonal: np.ndarray,
-    block: np.ndarray,
+    flat: np.ndarray,
     out: np.ndarray,
     scale: float,
     shift: float,
@@ -190,7 +190,7 @@ def _multiply(
     stop: int,
 ) -> None:
     """Rows start to stop of `_step`. Eight named sums stay in registers; an array would not."""
-    flat, width = block.reshape(-1), uint64(block.shape[1])
+    width = uint64(out.shape[1])
     last = uint64(max(len(indices) - 1, 0))
     for node in range(start, stop):
         own = diagonal[node] - float32(shift)
@@ -211,5 +211,5 @@ def _multiply(
             sums = (s0, s1, s2, s3, s4, s5, s6, s7)
             for offset in range(LANES):
                 column = uint64(lane) + uint64(offset)
-                product = sums[offset] + own * block[node, column]
+                product = sums[offset] + own * flat[uint64(node) * width + column]
                 out[node, column] = float32(scale) * product + float32(keep) * out[node, column]

@@ -32,11 +32,13 @@ def kmeans(points: np.ndarray, k: int, seed: int = 0, restarts: int = 10) -> np.
     state, labels = seeded(seed), np.empty(n, np.int32)
     restarts = min(restarts, 1 + RESTART_WORK // (size * k * points.shape[1]))
     starts = np.empty((restarts, k, points.shape[1]), float32)
-    costs = []
+    costs, tile, gaps = [], np.empty((2, TILE), float32), np.empty((3, size), float32)
+    books = *tile, np.zeros(TILE, np.int32), np.zeros(k, np.int32), np.zeros(k * points.shape[1])
+    room = *gaps, tile[0], np.empty(points.shape[1], float32)
     for centres in starts:
-        _spread_centres(sample, size, centres, 2 + int(math.log(k)), state)
-        costs.append(_lloyd(sample, centres, labels[:size]))
-    _lloyd(tiles, starts[np.argmin(costs)], labels)
+        _spread_centres(sample, centres, 2 + int(math.log(k)), state, *room)
+        costs.append(_lloyd(sample, centres, labels[:size], *books))
+    _lloyd(tiles, starts[np.argmin(costs)], labels, *books)
     renumber(labels)
     return labels
 
@@ -60,14 +62,20 @@ def _measure(tiles: np.ndarray, tile: int, centre: np.ndarray, distances: np.nda
             distances[place] += gap * gap
 
 
-@kernel(allocates=True)
+@kernel
 def _spread_centres(
-    tiles: np.ndarray, n: int, centres: np.ndarray, trials: int, state: np.ndarray
+    tiles: np.ndarray,
+    centres: np.ndarray,
+    trials: int,
+    state: np.ndarray,
+    nearest: np.ndarray,
+    tried: np.ndarray,
+    kept: np.ndarray,
+    distances: np.ndarray,
+    candidate: np.ndarray,
 ) -> None:
     """Fill `centres`: each is the best of `trials` points drawn by distance from those before."""
-    nearest, tried, kept = np.empty(n, float32), np.empty(n, float32), np.empty(n, float32)
-    distances, candidate = np.empty(TILE, float32), np.empty(centres.shape[1], float32)
-    cost = math.inf
+    n, cost = len(nearest), math.inf
     for point in range(n):
         nearest[point] = math.inf
     for centre in range(len(centres)):
@@ -94,12 +102,19 @@ def _spread_centres(
         cost, nearest, kept = least, kept, nearest
 
 
-@kernel(allocates=True)
-def _lloyd(tiles: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
+@kernel
+def _lloyd(
+    tiles: np.ndarray,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    distances: np.ndarray,
+    nearest: np.ndarray,
+    choice: np.ndarray,
+    sizes: np.ndarray,
+    sums: np.ndarray,
+) -> float:
     """Improve `centres`, fill `labels` with no cluster empty, and return the sum of squares."""
     n, (k, axes) = len(labels), centres.shape
-    distances, nearest = np.empty(TILE, float32), np.empty(TILE, float32)
-    choice, sizes, sums = np.zeros(TILE, np.int32), np.zeros(k, np.int32), np.zeros(k * axes)
     cost = math.inf
     for _ in range(MOST_STEPS):
         before, cost = cost, 0.0

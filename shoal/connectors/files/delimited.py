@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -71,7 +72,7 @@ def _tidy_columns(data: bytes, layout: Layout) -> dict[str, Any] | None:
     header = layout.separator.join(layout.header or []).encode()
     if (
         (b"#" in data and re.search(rb"(?m)(^|\r)[ \t]*#", data))
-        or (spaced and (b"\t" in data or b"  " in data or b"\n " in data or data[:1] == b" "))
+        or (spaced and _has_spare_blanks(data))
         or (quoted and (data.count(b'"') % 2 or (not spaced and b' "' in data)))
         or (header and "time" not in layout.roles and header in data)
         or max(layout.roles.values()) >= layout.width
@@ -96,6 +97,14 @@ def _tidy_columns(data: bytes, layout: Layout) -> dict[str, Any] | None:
     if not plain or any(blank in data for blank in blanks):
         columns = {role: pc.utf8_trim_whitespace(cells) for role, cells in columns.items()}
     return columns or None
+
+
+def _has_spare_blanks(data: bytes) -> bool:
+    """Whether there is a tab, or a space that starts a line or follows another."""
+    codes = np.frombuffer(data, np.uint8)
+    spaces = codes == ord(" ")
+    after_blank = spaces[1:] & (spaces[:-1] | (codes[:-1] == ord("\n")))
+    return b"\t" in data or bool(spaces[:1].any() or after_blank.any())
 
 
 def _columns_by_row(block: Block, layout: Layout, name: str) -> tuple[dict[str, Any], list[int]]:

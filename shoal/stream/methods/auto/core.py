@@ -75,11 +75,11 @@ class Core(Stored):
             if len(self._zeros) != (capacity := self._nodes.capacity):
                 self._zeros = np.zeros(capacity, np.int32)
                 self._messages = np.zeros((capacity, 4), np.float32)
-            step = by_node(keys, tags, self._zeros), estimates, self.clock, self._messages
-            self.nimble.step(*step, estimates.drift, 1.0)
+            incidence, messages = by_node(keys, tags, self._zeros), self._messages
+            self.nimble.step(incidence, estimates, self.clock, messages, estimates.drift, 1.0)
             if not self.settled:
-                self.steady.step(*step, 0.0, estimates.trust)
-            return step[0].nodes
+                self.steady.step(incidence, estimates, self.clock, messages, 0.0, estimates.trust)
+            return incidence.nodes
         if self.alive and len(arrived):
             membership.assign(arrived, np.full(len(arrived), membership.sizes.argmax(), np.int32))
             membership.confidence[arrived] = 1
@@ -88,11 +88,13 @@ class Core(Stored):
     def report(self, slots: np.ndarray) -> None:
         """Give these nodes the leader's labels. With a given k, no community is left empty."""
         membership, leader = self._membership, self.leader
-        moved, labels = filtering.report(
-            leader.names, leader.odds, slots, membership.labels, membership.confidence
+        moves = np.empty((2, len(slots)), np.int32)
+        count = filtering.report(
+            leader.names, leader.odds, slots, membership.labels, membership.confidence, moves
         )
-        if not len(moved):
+        if not count:
             return
+        moved, labels = moves[0, :count], moves[1, :count]
         if self._k is not None:
             old = membership.labels[moved] + 1
             allowed = (old == 0) | (np.bincount(old)[old] < membership.sizes[old - 1])

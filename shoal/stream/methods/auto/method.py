@@ -12,6 +12,7 @@ from shoal.algorithms.auto.evidence import collect
 from shoal.algorithms.auto.search import dense
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.transitions import row_of
+from shoal.state.budget import LEAST_PAIRS
 from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import Transitions
 from shoal.stream.methods.auto.core import Core
@@ -30,8 +31,8 @@ SMALL, SURE, SETTLED, UNSETTLED = 20_000, 0.98, 0.9, 0.8
 # It is still searched once in this many epochs, for structure too faint to show in one, unless it
 # has so many pairs that this would hold it up.
 CHECK_UP, LARGE = 32, 400_000
-# The pairs per node worth keeping for refits, and without them; small tables are left alone.
-PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE, LEAST_PAIRS = 64, 24, 1 << 20
+# The pairs per node worth keeping for refits, and without them.
+PAIRS_PER_NODE, SETTLED_PAIRS_PER_NODE = 64, 24
 # However dense the snapshots, a table is allowed this many.
 LEAST_SNAPSHOTS = 4
 # A graph is slow when at most this share of its edges changes in a snapshot, and it has this many
