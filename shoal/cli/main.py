@@ -25,10 +25,6 @@ COMMANDS = {
 }
 
 
-# Python looks for garbage after every 700 new objects, and imports make a few hundred thousand.
-GC_SPACING = 50_000
-
-
 class Refusal(click.ClickException):
     """A bad input: one message, and the exit status of a bad call."""
 
@@ -90,7 +86,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     # OpenBLAS's idle threads otherwise spin on the other cores for a while after each import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    gc.set_threshold(GC_SPACING)
     try:
         cli(prog_name="shoal")
     finally:

@@ -77,8 +77,7 @@ def test_the_description_length_is_the_dense_one(seed):
 def test_the_price_of_a_merge_is_the_change_in_description_length(seed):
     blocks, matrix = fitted(seed)
     links = links_of(blocks, blocks.span_support)
-    parts = blocks.parts.take(links.first), blocks.parts.take(links.second)
-    saved = blocks.saved_apart(*parts, links.weights, joined=False)
+    saved = blocks.saved_apart(links.first, links.second, links.weights)
     for a, b, weight, nats in zip(links.first, links.second, links.weights, saved, strict=True):
         merged = Blocks(blocks.evidence, np.where(blocks.labels == b, a, blocks.labels))
         assert weight == pytest.approx(matrix[blocks.labels == a][:, blocks.labels == b].sum())

@@ -32,10 +32,11 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     low, high = inner.keys >> 32, inner.keys.astype(np.int32)
     lost = np.bincount(homes[low], lasting * inner.weights * (own[low] != own[high]), count)
     halves = Blocks(evidence, blocks.labels + np.int32(count) * sides, 2 * count)
-    a, b = halves.parts.take(slice(count)), halves.parts.take(slice(count, None))
-    cut = np.maximum(blocks.parts.inside - a.inside - b.inside, 0)
-    saved = blocks.saved_apart(a, b, cut, joined=True) - lost / blocks.typical
-    chosen = (saved > margin) & (np.minimum(a.sizes, b.sizes) > 1)
+    a, b = np.arange(2 * count, dtype=np.int32).reshape(2, count)
+    sizes, _, _, kept = halves.parts
+    cut = np.maximum(blocks.parts.inside - kept[a] - kept[b], 0)
+    saved = blocks.saved_apart(a, b, cut, halves) - lost / blocks.typical
+    chosen = (saved > margin) & (np.minimum(sizes[a], sizes[b]) > 1)
     if not chosen.any():
         return None
     numbers = (count - 1 + np.cumsum(chosen)).astype(np.int32)

@@ -43,50 +43,49 @@ def propagate(
     A node that hears from no labelled node joins the largest community, with its prior as belief.
     With `even`, sizes give no prior: where structure is faint, the largest would swallow all.
     """
-    count = max(int(labels.max()) + 1, 1)
-    beliefs = Beliefs.blank(evidence.n)
-    beliefs.names[:, 0], beliefs.odds[:, 0] = labels + 1, labels >= 0
-    shares = evidence.degrees / (2 * evidence.total)
+    count, beliefs = max(int(labels.max()) + 1, 1), Beliefs.blank(evidence.n)
+    names, odds, _ = beliefs
     if count == 1:
-        beliefs.names[:, 0] = beliefs.odds[:, 0] = 1
+        names[:, 0] = odds[:, 0] = 1
         return Blocks(evidence, np.zeros(evidence.n, np.int32)), beliefs
-    _, starts, entries = evidence.incidence
     said = np.zeros((2 * len(evidence.keys), 4), float32)
-    said[0::2, 0] = labels[evidence.keys >> 32] + 1
-    said[1::2, 0] = labels[evidence.keys.astype(np.int32)] + 1
-    said[:, 1] = FIRST_TRUST
-    blocks = Blocks(evidence, _completed(labels), count)
+    _begin(evidence.keys, labels, names, odds, said)
+    shares = evidence.degrees / (2 * evidence.total)
+    graph = *evidence.incidence[1:], evidence.weights, evidence.spans, shares
     room = *workspace(count + 1), np.empty(count + 1), np.empty((evidence.n, 2), float32)
-    for sweep in range(sweeps if even or len(evidence.keys) <= HUGE_PAIRS else HUGE_SWEEPS):
-        model = blocks.model(even)
-        durations = blocks.span_support / blocks.typical
-        _sweep(
-            *beliefs,
-            starts,
-            entries,
-            evidence.weights,
-            evidence.spans,
-            shares,
-            said,
-            model,
-            1 / blocks.dispersion,
-            durations,
-            *room,
-        )
-        before, blocks = blocks, Blocks(evidence, _completed(beliefs.names[:, 0] - 1), count)
+    blocks = Blocks(evidence, _likeliest(names), count)
+    if not even and len(evidence.keys) > HUGE_PAIRS:
+        sweeps = min(sweeps, HUGE_SWEEPS)
+    for sweep in range(sweeps):
+        model, durations = blocks.model(even), blocks.span_support / blocks.typical
+        _sweep(*beliefs, *graph, said, model, 1 / blocks.dispersion, durations, *room)
+        before, blocks = blocks, Blocks(evidence, _likeliest(names), count)
         if sweep and np.count_nonzero(before.labels != blocks.labels) <= CALM * evidence.n:
             break
-    silent = beliefs.names[:, 0] == 0
-    beliefs.names[silent, 0] = guess = blocks.labels[silent] + 1
-    beliefs.odds[silent, 0] = model[guess, PRIOR]
-    beliefs.odds[silent, -1] = 1 - model[guess, PRIOR]
+    if len(silent := (names[:, 0] == 0).nonzero()[0]):
+        names[silent, 0] = guess = blocks.labels[silent] + 1
+        odds[silent, 0], odds[silent, -1] = model[guess, PRIOR], 1 - model[guess, PRIOR]
     return blocks, beliefs
 
 
-def _completed(labels: np.ndarray) -> np.ndarray:
-    if labels.min() >= 0:
-        return labels
-    return np.where(labels < 0, np.int32(np.bincount(labels + 1, minlength=2)[1:].argmax()), labels)
+def _likeliest(names: np.ndarray) -> np.ndarray:
+    """Each node's best label, or else the commonest."""
+    best = names[:, 0]
+    if np.count_nonzero(best) < len(best):
+        best = np.where(best, best, np.int32(np.bincount(best, minlength=2)[1:].argmax() + 1))
+    return best - 1
+
+
+@kernel
+def _begin(
+    keys: np.ndarray, labels: np.ndarray, names: np.ndarray, odds: np.ndarray, said: np.ndarray
+) -> None:
+    """Each node believes its label, and says so to its neighbours."""
+    for node in range(len(labels)):
+        names[node, 0], odds[node, 0] = labels[node] + 1, labels[node] >= 0
+    for pair in range(len(keys)):
+        for end, node in enumerate((uint32(keys[pair] >> 32), uint32(keys[pair]))):
+            said[2 * pair + end, 0], said[2 * pair + end, 1] = labels[node] + 1, FIRST_TRUST
 
 
 @inline

@@ -17,8 +17,9 @@ from shoal.algorithms.static.modularity import louvain
 
 # Nats by which another structure must beat the current one, so that labels do not flicker.
 MARGIN = 2.0
-# Sweeps of belief propagation for a proposal.
-SWEEPS = 4
+# Sweeps of belief propagation for a proposal, before and after its communities are merged. These
+# only have to rank the proposals: a refit polishes the best again.
+FIRST_SWEEPS, SWEEPS = 1, 3
 # Louvain's resolution starts at 1 and rises by this factor for as long as that helps.
 FINER = 3.0
 # Rounds of splitting in one refit: each can double the number of communities.
@@ -61,9 +62,8 @@ def simplified(blocks: Blocks) -> Blocks:
     best = blocks
     while blocks.k > 1:
         links, parts = links_of(blocks, blocks.span_support), blocks.parts
-        a, b = parts.take(links.first), parts.take(links.second)
-        saved = links.lasting - blocks.saved_apart(a, b, links.weights, joined=False)
-        order = np.flatnonzero(saved > 0)
+        saved = links.lasting - blocks.saved_apart(links.first, links.second, links.weights)
+        order = (saved > 0).nonzero()[0]
         if not len(order):
             break
         order = order[np.argsort(-saved[order], kind="stable")]
@@ -72,7 +72,7 @@ def simplified(blocks: Blocks) -> Blocks:
         blocks = Blocks(blocks.evidence, dense(into[blocks.labels]))
         best = blocks if blocks.saving > best.saving else best
     specks = (best.worth() < 0) & (best.parts.sizes > 0)
-    if specks.any() and np.count_nonzero(specks) < best.k:
+    if 0 < np.count_nonzero(specks) < best.k:
         labels = np.where(specks[best.labels], np.int32(-1), best.labels)
         fewer = propagate(best.evidence, dense(labels), SWEEPS)[0]
         return fewer if fewer.saving > best.saving else best
@@ -83,11 +83,11 @@ def dense(labels: np.ndarray) -> np.ndarray:
     """Labels renumbered from 0 in order, without gaps; -1 stays."""
     used = np.bincount(labels + 1) > 0
     used[0] = False
-    return (np.cumsum(used) - 1).astype(np.int32)[labels + 1]
+    return (used.cumsum(dtype=np.int32) - 1).take(labels + 1)
 
 
 def _polished(evidence: Evidence, labels: np.ndarray) -> Blocks:
-    blocks = propagate(evidence, labels, SWEEPS)[0]
+    blocks = propagate(evidence, labels, FIRST_SWEEPS)[0]
     merged = simplified(blocks)
     return merged if merged is blocks else propagate(evidence, merged.labels, SWEEPS)[0]
 
@@ -121,7 +121,7 @@ def _with_k(evidence: Evidence, k: int, seed: int) -> Iterator[Blocks]:
         for method in ("leiden", "spectral"):
             labels = cluster(graph, method, k, seed)
             yield Blocks(evidence, labels)
-            yield propagate(evidence, labels, SWEEPS)[0]
+            yield propagate(evidence, labels, FIRST_SWEEPS + SWEEPS)[0]
 
 
 @kernel
