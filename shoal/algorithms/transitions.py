@@ -132,13 +132,18 @@ def count_persistences(
     records: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
-    count: int,
     repeats: np.ndarray,
     unit: float,
     clock: int,
+    count: int,
+    edges: np.ndarray,
+    last_seen: np.ndarray,
+    t: int,
 ) -> None:
     """Add a persistence to the pairs at the last `count` places, and note in `repeats` how many
-    they had."""
+    they had. Being the lighter half of a step, it also sets `last_seen` at both ends of `edges`."""
+    for key in edges:
+        last_seen[uint32(key >> 32)] = last_seen[uint32(key)] = t
     last = len(places) - 1
     for row in range(count):
         prefetch(records, pairs[uint32(places[uint64(last - min(row + 2 * AHEAD, count - 1))])])
@@ -152,16 +157,16 @@ def count_persistences(
 @kernel
 def count_onsets(
     records: np.ndarray,
-    index: np.ndarray,
-    rows: np.ndarray,
-    size: int,
-    keys: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
-    count: int,
     repeats: np.ndarray,
     unit: float,
     clock: int,
+    count: int,
+    keys: np.ndarray,
+    index: np.ndarray,
+    rows: np.ndarray,
+    size: int,
     first: bool,
     refractory: float,
 ) -> int:
@@ -255,13 +260,6 @@ def unlink(records: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> int:
             else:
                 record.high = -1
     return blanked
-
-
-@kernel
-def mark_seen(keys: np.ndarray, last_seen: np.ndarray, t: int) -> None:
-    """Set `last_seen` to t at both ends of each key."""
-    for key in keys:
-        last_seen[np.uint32(key >> 32)] = last_seen[np.uint32(key)] = t
 
 
 @kernel(allocates=True)

@@ -4,6 +4,8 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -78,6 +80,17 @@ class WithoutPandas:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if name == "pandas":
             raise ModuleNotFoundError("the command line runs without pandas", name=name)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector from searching, now or later, all that numba and Arrow load."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def main() -> None:

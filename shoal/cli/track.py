@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from shoal.cli.main import importing
 from shoal.cli.options import OUTPUT_PATH, check_outputs, output_options, tracking_options
 
 
@@ -50,9 +51,10 @@ def command(
     JSON Lines or Parquet, gzipped or not; - is standard input. The output has the columns time,
     node, community and confidence.
     """
-    from shoal.cli.logs import track_file
-    from shoal.connectors.files.output import is_standard
-    from shoal.connectors.files.sinks import EventsSink, file_sink
+    with importing():
+        from shoal.cli.logs import track_file
+        from shoal.connectors.files.output import is_standard
+        from shoal.connectors.files.sinks import EventsSink, file_sink
 
     check_outputs([file], out, events, save)
     sinks = [file_sink(out, format), *([EventsSink(events)] if events else [])]

@@ -1,6 +1,7 @@
 """A belief about every node's community, carried from one snapshot to the next."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -73,34 +74,38 @@ class Filter(Stored):
         trust: float,
     ) -> None:
         """Update the nodes of a snapshot's transitions. `messages` is scratch, a row per slot."""
-        if len(self._workspace[0]) != len(model := estimates.model):
-            self._workspace = workspace(len(model))
-        ratios, size = (estimates.kept_ratio, estimates.ended_ratio), len(incidence.nodes)
+        nodes, starts, entries = incidence
+        model, kept, ended = estimates.model, estimates.kept_ratio, estimates.ended_ratio
         given = (
             self.names,
             self.odds,
             self.jumps,
-            *incidence,
+            nodes,
+            starts,
+            entries,
             model,
-            *ratios,
+            kept,
+            ended,
             drift,
             trust,
             clock,
             messages,
         )
-        if not is_shared(cost := len(incidence.entries) // 4):
-            filtering.step(*given, PREDICT | CORRECT, 0, size, self.tallies, *self._workspace)
+        if is_shared(cost := len(entries) // 4):
+            for stage in (PREDICT, CORRECT):
+                self.tallies += sum(spread(partial(self._share, given, stage), len(nodes), cost))
             return
-
-        def work(stage: int, start: int, stop: int) -> np.ndarray:
-            tallies = np.zeros_like(self.tallies)
-            filtering.step(*given, stage, start, stop, tallies, *workspace(len(model)))
-            return tallies
-
-        for stage in (PREDICT, CORRECT):
-            self.tallies += sum(spread(partial(work, stage), size, cost))
+        if len(self._workspace[0]) != len(model):
+            self._workspace = workspace(len(model))
+        filtering.step(*given, PREDICT | CORRECT, 0, len(nodes), self.tallies, *self._workspace)
 
     def take_tallies(self, rows: int) -> np.ndarray:
         """Hand over the tallies, and start new ones with this many rows."""
         tallies, self.tallies = self.tallies, np.zeros((rows, filtering.TALLIES), np.int64)
+        return tallies
+
+    def _share(self, given: tuple[Any, ...], stage: int, start: int, stop: int) -> np.ndarray:
+        """One thread's part of a stage, with tallies of its own."""
+        tallies = np.zeros_like(self.tallies)
+        filtering.step(*given, stage, start, stop, tallies, *workspace(len(tallies)))
         return tallies

@@ -135,14 +135,14 @@ class Nodes(Stored):
 
     def _find(self, column: Any) -> tuple[np.ndarray, int]:
         slots = scratch(len(column), np.int32)
-        if len(column) <= PIECE:
-            return slots, hashing.find(self._table, *_keys(column), slots)
+        if len(column) > PIECE:
+            return slots, sum(spread(partial(self._find_pieces, column, slots), len(slots)))
+        heads, tails = _keys(column)
+        return slots, hashing.find(self._table, heads, tails, slots)
 
-        def work(start: int, stop: int) -> int:
-            pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
-            return sum(hashing.find(self._table, *_keys(column[p]), slots[p]) for p in pieces)
-
-        return slots, sum(spread(work, len(slots)))
+    def _find_pieces(self, column: Any, slots: np.ndarray, start: int, stop: int) -> int:
+        pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
+        return sum(hashing.find(self._table, *_keys(column[p]), slots[p]) for p in pieces)
 
     def _take_slots(self, wanted: int) -> np.ndarray:
         vacant = self.extent - self.count
@@ -169,7 +169,7 @@ class Nodes(Stored):
 
 def _keys(column: Any) -> Keys:
     if isinstance(column, np.ndarray):
-        return (column if column.flags.carray else column.copy()), NO_SLOTS
+        return column.copy(), NO_SLOTS  # One type of array, so one compilation.
     heads, tails = np.empty(len(column), np.int64), np.empty(len(column), np.int32)
     if len(column):
         _, offsets, data = column.buffers()

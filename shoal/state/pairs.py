@@ -92,32 +92,24 @@ class Pairs(Stored):
         )
         count = len(self.live) + onsets
         self._make_room(self.size + onsets)
-        self.clock = clock = (self.clock + (count > 0)) % 2**31
+        self.clock = (self.clock + (count > 0)) % 2**31
         self.live_keys, self.live = now[:edges], live[:edges]
-
-        def count_onsets() -> None:
-            table = self.records, self._index, self.rows, self.size
-            self.size = transitions.count_onsets(
-                *table,
-                keys,
-                pairs,
-                places,
-                onsets,
-                repeats,
-                self.unit,
-                clock,
-                first,
-                self.refractory,
-            )
-
-        def count_persistences() -> None:
-            kept = edges - onsets
-            transitions.count_persistences(
-                self.records, pairs, places, kept, repeats, self.unit, clock
-            )
-            transitions.mark_seen(self.live_keys, last_seen, t)
-
-        together(count_onsets, count_persistences, edges)
+        shared = self.records, pairs, places, repeats, self.unit, self.clock
+        table = self._index, self.rows, self.size
+        self.size, _ = together(
+            partial(
+                transitions.count_onsets, *shared, onsets, keys, *table, first, self.refractory
+            ),
+            partial(
+                transitions.count_persistences,
+                *shared,
+                edges - onsets,
+                self.live_keys,
+                last_seen,
+                t,
+            ),
+            edges,
+        )
         transitions.look_up(self.live, pairs)
         return Transitions(
             keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges

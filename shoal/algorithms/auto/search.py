@@ -26,9 +26,9 @@ FINER = 3.0
 SPLIT_ROUNDS = 3
 # A community takes in any number of others in one round if it is this many times their size.
 FAR_LARGER = 3
-# Beyond this many pairs, a further proposal is made only on a sign that it is needed: the
-# structure is faint, or this share of the communities can be split.
-THOROUGH_PAIRS, COARSE = 20_000, 0.25
+# A further proposal is made only on a sign that it is needed: the structure is faint, or this
+# share of the communities can be split.
+COARSE = 0.25
 # Structure that saves fewer nats per node than this is faint. If Louvain finds no better, spectral
 # clustering is tried.
 FAINT = 0.25
@@ -101,7 +101,6 @@ def _graphs(evidence: Evidence) -> Iterator[Graph]:
 
 def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:
     """Louvain at rising resolutions."""
-    thorough = len(evidence.keys) <= THOROUGH_PAIRS
     for graph in _graphs(evidence):
         resolution, saving = 1.0, -np.inf
         while True:
@@ -110,7 +109,7 @@ def _proposals(evidence: Evidence, seed: int) -> Iterator[Blocks]:
             if blocks.saving <= saving + MARGIN or resolution > evidence.n:
                 break
             resolution, saving = resolution * FINER, blocks.saving
-            if not thorough and saving > FAINT * evidence.n:
+            if saving > FAINT * evidence.n:
                 finer = split(blocks, blocks.parts.sizes > 0, 0.0, seed)
                 if finer is None or finer.max() + 1 - len(blocks.parts.sizes) < COARSE * blocks.k:
                     return
