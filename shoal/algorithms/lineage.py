@@ -34,7 +34,11 @@ def trace(
     overlap = overlap[order]
 
     continues, taken = np.full(new_count, -1), np.zeros(old_count, bool)
-    largest = np.union1d(*(np.unique(side, return_index=True)[1] for side in (olds, news)))
+    largest = np.zeros(len(cells), bool)
+    for side, count in ((olds, old_count), (news, new_count)):
+        firsts = np.full(count, len(cells))
+        np.minimum.at(firsts, side, np.arange(len(cells)))
+        largest[firsts[firsts < len(cells)]] = True
     for was, now in zip(olds[largest].tolist(), news[largest].tolist(), strict=True):
         if continues[now] < 0 and not taken[was]:
             continues[now], taken[was] = was, True

@@ -28,7 +28,7 @@ SPLIT_ROUNDS = 3
 FAR_LARGER = 3
 # A further proposal is made only on a sign that it is needed: the structure is faint, or this
 # share of the communities can be split.
-COARSE = 0.25
+COARSE = 0.02
 # Structure that saves fewer nats per node than this is faint. If Louvain finds no better, spectral
 # clustering is tried.
 FAINT = 0.25

@@ -43,11 +43,11 @@ class Input:
 
     def blocks(self) -> Iterator[Block]:
         """The text in order, without a byte-order mark."""
-        line, rest = 1, b""
+        line, block, rest = 1, b"", b""
         while data := rest + self.stream.read(BLOCK_BYTES):
-            data, rest = self._end_at_row(data.removeprefix(codecs.BOM_UTF8), line)
-            yield Block(data, line)
-            line += count_lines(data)
+            line += count_lines(block)
+            block, rest = self._end_at_row(data.removeprefix(codecs.BOM_UTF8), line)
+            yield Block(block, line)
 
     def _end_at_row(self, data: bytes, line: int) -> tuple[bytes, bytes]:
         ending = self.stream.readline(BLOCK_BYTES)
