@@ -93,9 +93,14 @@ def redraws(k: int, drift: float) -> np.ndarray:
     return (1 - drift) * np.eye(k) + drift / k
 
 
+def community_sizes(beliefs: np.ndarray) -> np.ndarray:
+    """The expected members of each community in each snapshot."""
+    return np.einsum("tnk->tk", beliefs)  # Several times as fast as `sum`, with few communities.
+
+
 def exposure(beliefs: np.ndarray) -> np.ndarray:
     """The expected ordered pairs of nodes between communities, from beliefs[t, node, community]."""
-    sizes, flat = beliefs.sum(axis=1), beliefs.reshape(-1, beliefs.shape[2])
+    sizes, flat = community_sizes(beliefs), beliefs.reshape(-1, beliefs.shape[2])
     return np.maximum(sizes.T @ sizes - flat.T @ flat, 0)
 
 

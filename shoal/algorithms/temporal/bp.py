@@ -4,8 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shoal.algorithms.hashing import AHEAD
 from shoal.algorithms.jit import inline, kernel, prefetch
-from shoal.algorithms.temporal.blocks import Blocks, Given, Spacetime, exposure, maximise, penalty
+from shoal.algorithms.scratch import scratch
+from shoal.algorithms.temporal.blocks import (
+    Blocks,
+    Given,
+    Spacetime,
+    community_sizes,
+    exposure,
+    maximise,
+    penalty,
+)
 
 # So many factors of at least 1e-15 can be multiplied before their logarithm must be taken.
 _SAFE_FACTORS = 16
@@ -26,10 +36,11 @@ class BeliefPropagation:
         self.graph, self.beliefs, self.model, self.given = graph, beliefs, model, given
         self.scores: list[float] = []
         flat, n = beliefs.reshape(-1, beliefs.shape[2]), graph.nodes
-        self.messages = Messages(
-            flat[graph.indices], np.roll(flat, n, axis=0), np.roll(flat, -n, axis=0)
-        )
-        self._opposite = _opposite_places(graph.indptr, graph.indices)
+        spatial = scratch(len(graph.indices) * flat.shape[1], float).reshape(-1, flat.shape[1])
+        flat.take(graph.indices, 0, spatial, "clip")
+        self.messages = Messages(spatial, np.roll(flat, n, axis=0), np.roll(flat, -n, axis=0))
+        self._opposite = scratch(len(graph.indices), np.int32)
+        _find_opposites(graph.indices, graph.indptr.copy(), self._opposite)
 
     def step(self) -> None:
         """One sweep, forward and backward in turn, then an M step.
@@ -53,7 +64,7 @@ class BeliefPropagation:
             order.copy(),
             self.messages,
             self.beliefs.reshape(-1, k),
-            self.beliefs.sum(axis=1),
+            community_sizes(self.beliefs),
             self.model,
             moves,
             links,
@@ -65,14 +76,13 @@ class BeliefPropagation:
         return self.scores[-1] - penalty(self.graph, self.beliefs.shape[2])
 
 
-@kernel(allocates=True)
-def _opposite_places(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """For each place (u, v) of a symmetric graph with sorted rows, the place of (v, u)."""
-    opposite, free = np.empty(len(indices), np.int64), indptr.copy()
+@kernel
+def _find_opposites(indices: np.ndarray, free: np.ndarray, opposite: np.ndarray) -> None:
+    """For each place (u, v) of a symmetric graph with sorted rows, write the place of (v, u).
+    `free` starts as each row's first place."""
     for place in range(len(indices)):
         opposite[place] = free[indices[place]]
         free[indices[place]] += 1
-    return opposite
 
 
 @inline
@@ -82,9 +92,10 @@ def _answer(belief: np.ndarray, heard: np.ndarray, row: int, out: np.ndarray, to
     for a in range(len(belief)):
         out[to, a] = belief[a] / heard[row, a]
         total += out[to, a]
+    partition = 1 / total
     for a in range(len(belief)):
-        out[to, a] /= total
-    return 1 / total
+        out[to, a] *= partition
+    return partition
 
 
 @kernel(allocates=True)
@@ -127,7 +138,7 @@ def _pass_messages(
                 heard[1, a] = after if t < steps - 1 else 1.0
                 belief[a], product[a] = field, heard[0, a] * heard[1, a]
             for rank in range(degree):
-                prefetch(spatial, opposite[first + rank])
+                prefetch(spatial, opposite[min(first + rank + AHEAD, len(opposite) - 1)])
                 for a in range(k):
                     factor = 0.0
                     for b in range(k):
@@ -149,12 +160,15 @@ def _pass_messages(
                 belief[a] /= total
                 beliefs[vertex, a] = belief[a]
                 sizes[t, a] += belief[a]
+            partitions = 1.0
             for rank in range(degree):
                 to = opposite[first + rank]
                 partition = _answer(belief, heard, rank + 2, spatial, to)
-                score -= np.log(partition) / 2
+                partitions *= partition
+                if rank % _SAFE_FACTORS == _SAFE_FACTORS - 1 or rank == degree - 1:
+                    score, partitions = score - np.log(partitions) / 2, 1.0
                 for a in range(k):
-                    share = spatial[to, a] / partition
+                    share = spatial[to, a] * (1 / partition)
                     for b in range(k):
                         links[a, b] += share * spatial[first + rank, b]
             if t < steps - 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shoal.algorithms.scratch import scratch
 from shoal.algorithms.static import cluster
 from shoal.algorithms.temporal.blocks import Blocks, Given, Spacetime, exposure, maximise, redraws
 from shoal.algorithms.temporal.bp import BeliefPropagation
@@ -151,7 +152,8 @@ def _start_from(
     if given.blocks is not None:
         ranks = np.argsort(np.argsort(np.diag(given.blocks), kind="stable"))
         members = members[:, np.argsort(np.diag(links / pairs), kind="stable")[ranks]]
-    beliefs = np.full((graph.steps, n, k), 1 / k)
+    beliefs = scratch(graph.steps * n * k, float).reshape(graph.steps, n, k)
+    beliefs[:] = 1 / k
     beliefs[start:stop] = _TRUST * members + (1 - _TRUST) / k
     outward = np.concatenate([np.arange(stop, graph.steps), np.arange(start)[::-1]])
     if len(outward):

@@ -2,8 +2,19 @@
 
 import numpy as np
 
-from shoal.algorithms.jit import kernel
-from shoal.algorithms.temporal.blocks import Blocks, Given, Spacetime, exposure, maximise, penalty
+from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.temporal.blocks import (
+    Blocks,
+    Given,
+    Spacetime,
+    community_sizes,
+    exposure,
+    maximise,
+    penalty,
+)
+
+# Each snapshot's rows are read by turns, so a little way ahead in one is long ahead in time.
+_PLACES_AHEAD = 12
 
 
 class VariationalEM:
@@ -23,7 +34,7 @@ class VariationalEM:
             self.graph.indptr,
             self.graph.indices,
             flat,
-            self.beliefs.sum(axis=1),
+            community_sizes(self.beliefs),
             initial,
             transitions,
             np.log(blocks) - apart,
@@ -88,6 +99,9 @@ def _update_chains(
                 near[a] = 0.0
                 sizes[t, a] -= beliefs[vertex, a]
             for place in range(indptr[vertex], indptr[vertex + 1]):
+                soon = min(place + _PLACES_AHEAD, len(indices) - 1)
+                prefetch(beliefs, indices[soon])
+                prefetch(indices, soon + 2 * _PLACES_AHEAD)
                 for a in range(k):
                     near[a] += beliefs[indices[place], a]
             top = -np.inf
