@@ -8,9 +8,16 @@ import resource
 import subprocess
 import sys
 
-from benchmarks import file_rows, kafka_rows, static_rows, temporal_rows, tracker_rows
+from benchmarks import (
+    file_rows,
+    kafka_rows,
+    modularity_rows,
+    static_rows,
+    temporal_rows,
+    tracker_rows,
+)
 
-MODULES = tracker_rows, temporal_rows, kafka_rows, file_rows, static_rows
+MODULES = tracker_rows, temporal_rows, kafka_rows, file_rows, modularity_rows, static_rows
 ROWS = {name: rows for module in MODULES for name, rows in module.ROWS.items()}
 
 

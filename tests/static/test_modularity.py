@@ -120,3 +120,14 @@ def test_a_graph_too_large_for_the_cache_gives_its_planted_communities(method):
     simulation = Simulation(Model.planted(CACHED_NODES + 1000, 60, degree=20, mixing=0.2), 0)
     found = shoal.detect(next(simulation), method)
     assert accuracy(found.labels, simulation.labels[found.nodes]) > 0.95
+
+
+@pytest.mark.parametrize("method", [louvain, leiden])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_extreme_resolutions_give_the_components_or_single_nodes(method, scale):
+    graph = random_graph(100, 150, 0)
+    graph = graph.reweighted(graph.weights * scale)
+    assert same(method(graph, resolution=1e-300), components(graph))
+    for start in (None, np.zeros(100, int)):
+        labels = method(graph, resolution=1e300, start=start)[graph.linked()]
+        assert len(set(labels.tolist())) == len(labels)

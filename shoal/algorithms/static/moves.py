@@ -1,7 +1,5 @@
 """The local-move loop: each node in turn joins the community that raises modularity most."""
 
-import math
-
 import numpy as np
 from numpy import float32, uint32, uint64
 
@@ -17,6 +15,8 @@ LEAST_SWEEP_GAIN = 1e-4
 # its lead also wears away as communities grow.
 MOST_SLACK = 0.25
 LEAST_SLACK = np.finfo(float32).tiny
+# This leaves every node alone, and still keeps prices within float32.
+MOST_RESOLUTION = 1e20
 
 CELL = np.dtype([("tally", "f4"), ("volume", "f4")])
 """What a visit reads of a community, in one place: the node's weight to it, and its volume."""
@@ -37,7 +37,7 @@ def move_nodes(
     """
     n = graph.n
     slack = np.zeros(n, float32) if slack is None else slack
-    books = np.zeros(n + 1, CELL), np.zeros(n), *(np.zeros(n, np.int32) for _ in range(3))
+    books = np.zeros(n + 1, CELL), np.zeros(n), *np.zeros((3, n), np.int32)
     return _sweep(
         *graph, degrees, labels.view(uint32), slack, *books, resolution, keep_count, state
     )
@@ -69,8 +69,7 @@ def _sweep(
     for label in range(n):
         cells[label].volume, unused[uint64(spare)] = volumes[label], label
         spare += sizes[label] == 0
-    cells[n].volume = math.inf  # The visited node's label for the moment: a self-loop is no pull.
-    gained, rate, count = 0.0, resolution / total, shuffle_runs(runs, state)
+    gained, rate, count = 0.0, min(resolution, MOST_RESOLUTION) / total, shuffle_runs(runs, state)
     waking = spare > 0  # From singletons, a first sweep moves those still alone, and none rests.
     while total > 0:
         before = gained
@@ -80,11 +79,11 @@ def _sweep(
                 if slack[node] > 0 or (keep_count if sizes[own] == 1 else not waking):
                     continue
                 row, degree = row_of(indptr, node), degrees[node]
-                labels[node], price = n, float32(rate * degree)
+                labels[node] = n  # For the moment, so that a self-loop pulls nowhere.
                 weigh(indices, weights, labels, cells, row)
-                held = cells[own].tally
+                held, price = cells[own].tally, float32(rate * degree)
                 stay = held - price * float32(volumes[own] - degree)
-                cells[own].tally = second = float32(0)
+                cells[own].tally = cells[n].tally = second = float32(0)
                 best, most = own, max(stay + float32(LEAST_GAIN) * held, second)
                 for entry in row:  # A label met again has lost its tally, and cannot win.
                     label = labels[uint32(indices[entry])]

@@ -1,7 +1,5 @@
 """Leiden's refinement: cutting each community into connected parts."""
 
-import math
-
 import numpy as np
 from numpy import float32, uint32
 
@@ -52,7 +50,7 @@ def _grow(
     for node in range(n):
         cells[node].volume, cells[node].home = degrees[node], labels[node]
         total += degrees[node]
-    cells[n].volume = math.inf  # As in the local moves, for self-loops.
+    cells[n].home = -1  # As in the local moves, for self-loops.
     for run in range(shuffle_runs(runs, state)):
         for node in run_of(runs[run], n):
             if cells[node].joined:
