@@ -111,6 +111,7 @@ def settle(
 
     `heard[:count]` lists distinct names, the node's candidates among them, and the SCORE column of
     `scratch` holds their log factors; it is left zero. `onsets` is the weight of the node's onsets.
+    Callers cast `node` to uint32 and `count` to int64: each other type would compile it again.
     """
     outside = 1.0
     for place in range(CANDIDATES):

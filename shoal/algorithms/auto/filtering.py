@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy import uint32, uint64
+from numpy import int64, uint32, uint64
 
 from shoal.algorithms.auto.beliefs import (
     CANDIDATES,
@@ -200,7 +200,9 @@ def _correct(
             cell = uint32(3 * kind + (own & theirs & 1) * (1 + (own == theirs)))
             tallies[mine, cell] += weight
             tallies[mine, cell + uint32(PLAIN)] += 1
-        moved = settle(names, odds, jumps, node, model, onsets * trust / ONE, heard, count, scratch)
+        moved = settle(
+            names, odds, jumps, node, model, onsets * trust / ONE, heard, int64(count), scratch
+        )
         tallies[mine, MOVES] += int(moved * FINE)
         tallies[mine, CONFIDENCE] += int(odds[node, 0] * FINE)
         tallies[mine, VISITS] += 1

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy import float32, uint32, uint64
+from numpy import float32, int64, uint32, uint64
 
 from shoal.algorithms.auto.beliefs import (
     CANDIDATES,
@@ -168,7 +168,9 @@ def _sweep(
         for place in range(CANDIDATES):
             _reprice(model, held, uint32(names[node, place]))
             names[node, place] = 0
-        settle(names, odds, jumps, node, model, trust * onsets, heard, count, scratch)
+        settle(
+            names, odds, jumps, uint32(node), model, trust * onsets, heard, int64(count), scratch
+        )
         _hold(names, odds, node, shares[node], held)
         for place in range(CANDIDATES):
             _reprice(model, held, uint32(names[node, place]))
