@@ -98,7 +98,7 @@ def school(scale: float, seed: int) -> Iterator[Row]:
         seconds, _ = timed(lambda: track(log, *options), repeats=3)
         script = Path(__file__).with_name("leiden_script.py")
         command = [sys.executable, *map(str, (script, log, WINDOW, seed, theirs))]
-        peer_seconds, _ = timed(lambda: subprocess.run(command, check=True))
+        peer_seconds, _ = timed(lambda: subprocess.run(command, check=True), repeats=3)
         own_ari, peer_ari = ari(ours), ari(theirs)
     yield Row(
         "shoal track, 2013 school file",

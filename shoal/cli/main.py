@@ -1,11 +1,12 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -99,7 +100,19 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     # OpenBLAS's idle threads otherwise spin on the other cores for a while after each import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    statuses: list[Any] = []
+    atexit.register(_leave_quickly, statuses)  # Registered first, it runs after all the others.
     try:
         cli(prog_name="shoal")
-    finally:
-        gc.freeze()  # spares the exit a last collection of all that numba has loaded
+    except SystemExit as end:
+        statuses.append(end.code)
+        raise
+
+
+def _leave_quickly(statuses: list[Any]) -> None:
+    """After a success, skip taking apart all that numba and Arrow have loaded."""
+    if statuses == [0]:
+        with suppress(Exception):  # The usual exit reports a failure to write.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)

@@ -8,13 +8,15 @@ again. A `TransactionalSink` cannot take output back, and is not given what it h
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from shoal.errors import ShoalError
 from shoal.state.partition import Partition
-from shoal.stream.update import Update
+
+if TYPE_CHECKING:  # Reading and writing files does not wait for numba.
+    from shoal.stream.update import Update
 
 
 class Interrupted(ShoalError):
@@ -50,7 +52,7 @@ class Snapshot(NamedTuple):
 
     time: int | float
     """The start of the window, in seconds since the Unix epoch; an integer when it is whole."""
-    update: Update
+    update: "Update"
     labels: Partition
     """The labels to write: those that changed, all or none, as `emit` has it."""
     late: int = 0
