@@ -25,6 +25,7 @@ Convert = Callable[[dict[str, Any]], T]
 
 # The layout is found in the lines that start within this many bytes of the top.
 _TOP_BYTES = 1 << 17
+_CACHED_BYTES = 1 << 16
 _LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 
 
@@ -102,9 +103,12 @@ def _tidy_columns(data: bytes, layout: Layout) -> dict[str, Any] | None:
 def _has_spare_blanks(data: bytes) -> bool:
     """Whether there is a tab, or a space that starts a line or follows another."""
     codes = np.frombuffer(data, np.uint8)
-    spaces = codes == ord(" ")
-    after_blank = spaces[1:] & (spaces[:-1] | (codes[:-1] == ord("\n")))
-    return b"\t" in data or bool(spaces[:1].any() or after_blank.any())
+    for start in range(0, len(codes), _CACHED_BYTES):  # `b"  " in data` is slow among spaces.
+        piece = codes[start : start + _CACHED_BYTES + 1]
+        spaces = piece == ord(" ")
+        if (spaces[1:] & (spaces[:-1] | (piece[:-1] == ord("\n")))).any():
+            return True
+    return b"\t" in data or data[:1] == b" "
 
 
 def _columns_by_row(block: Block, layout: Layout, name: str) -> tuple[dict[str, Any], list[int]]:

@@ -59,12 +59,12 @@ class Input:
                     f"a line may have at most {BLOCK_BYTES >> 20} MiB"
                 )
             return data + ending[:cut], ending[cut:]
-        parts = [data, ending]
+        parts = [ending]
         quotes = data.count(b'"') + ending.count(b'"') if b'"' in data or b'"' in ending else 0
         while quotes % 2 and parts[-1] and len(parts) < _MOST_QUOTED_LINES:
             parts.append(self.stream.readline(BLOCK_BYTES))
             quotes += parts[-1].count(b'"')
-        return b"".join(parts), b""
+        return data + b"".join(parts), b""
 
 
 def count_lines(data: bytes) -> int:
