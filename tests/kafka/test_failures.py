@@ -156,9 +156,19 @@ def test_a_file_sink_resumes_after_a_full_disk_and_a_kill(stage, stream):
     assert json.loads((stage.folder / "dead-letters.jsonl").read_text())["offset"] == 20
 
 
-def test_failed_send(stage, stream):
+def test_a_lowered_size_limit_that_each_record_still_fits(stage, stream):
     stage.send(stream, 0, 20)
-    daemon = stage.daemon().start()
+    daemon = stage.daemon(checkpoint={"every": "1h"}).start()
+    stage.output(daemon, 19)
+    limit_records(stage, 1500)
+    stage.send(stream, 20)
+    assert stage.output(daemon, 59) == expected(stream)
+
+
+@pytest.mark.parametrize("every", ["300ms", "1h"])
+def test_failed_send(stage, stream, every):
+    stage.send(stream, 0, 20)
+    daemon = stage.daemon(checkpoint={"every": every}).start()
     stage.output(daemon, 19)
     limit_records(stage, 200)
     stage.send(stream, 20)

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from kafka import OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaError
 
 from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
 from shoal.stream import messages
@@ -18,7 +18,7 @@ from shoal.stream.protocols import Interrupted, Rejected, Snapshot, Transactiona
 STALL_SECONDS = 5
 
 # The broker aborts a transaction after a minute.
-FLUSH_SECONDS = 60
+SEND_SECONDS = 60
 
 BATCH_BYTES = 256 << 10
 
@@ -108,14 +108,13 @@ class KafkaSink(TransactionalSink):
                 sent.append(producer.send(topic, value, key, partition=None if key else 0))
             offsets = {self._anchor: OffsetAndMetadata(0, mark, -1)}
             producer.send_offsets_to_transaction(offsets, self._name)
-            producer.flush(FLUSH_SECONDS)
+            for future in sent:  # `flush` fails as soon as the client splits a batch.
+                future.get(SEND_SECONDS)
         finally:
             # A failed send shows only in its future, and is the cause of any error above.
             for future in sent:
                 if future.failed():
                     raise future.exception
-        if not all(future.succeeded() for future in sent):
-            raise KafkaTimeoutError("records were not acknowledged")
         producer.commit_transaction()
         sent.clear()
 
