@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.algorithms import transitions
-from shoal.algorithms.jit import together
+from shoal.algorithms.jit import spread, together
 from shoal.algorithms.scratch import scratch
 from shoal.state.stored import Stored, Tree, grown
 
@@ -134,8 +134,7 @@ class Pairs(Stored):
         """
         before, least, ties = self.count, -1.0, 0
         if (surplus := before - max(most, len(self.live))) > 0:
-            onsets = scratch(self.size, np.float32)
-            onsets[:] = self.used()["onsets"]
+            onsets = self._onsets()
             onsets[self.live] = np.inf
             going = self.blank + surplus  # Blank records have no onsets, so they sort first.
             onsets.partition(going - 1)
@@ -160,6 +159,12 @@ class Pairs(Stored):
     def restore(self, tree: Tree) -> None:
         super().restore(tree)
         self._make_room(self.size)
+
+    def _onsets(self) -> np.ndarray:
+        """A copy of every record's onsets."""
+        column, copy = self.used()["onsets"], scratch(self.size, np.float32)
+        spread(lambda a, b: np.copyto(copy[a:b], column[a:b]), self.size, self.size // 8)
+        return copy
 
     def _make_room(self, size: int) -> None:
         if size > len(self.records):

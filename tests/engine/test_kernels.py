@@ -82,3 +82,34 @@ def test_the_price_of_a_merge_is_the_change_in_description_length(seed):
         merged = Blocks(blocks.evidence, np.where(blocks.labels == b, a, blocks.labels))
         assert weight == pytest.approx(matrix[blocks.labels == a][:, blocks.labels == b].sum())
         assert nats == pytest.approx(blocks.saving - merged.saving)
+
+
+@pytest.mark.parametrize("count", [1, 3, 400])
+def test_links_are_the_dense_sums_between_communities(count):
+    rng = np.random.default_rng(count)
+    edges, labels = (
+        draw(rng, np.zeros(500, int), 0.03, 0),
+        rng.integers(count, size=500, dtype="i4"),
+    )
+    weights = rng.uniform(1, 3, len(edges)).astype(np.float32)
+    spans, support = rng.integers(6, size=len(edges), dtype=np.uint8), rng.normal(size=6)
+    evidence = Evidence(edges[:, 0] << 32 | edges[:, 1], weights, spans, 500)
+    links = links_of(Blocks(evidence, labels[evidence.slots], count), support)
+    lasting = weights * support[spans] / evidence.typical
+    for found, values in ((links.weights, weights), (links.lasting, lasting)):
+        dense, sparse = np.zeros((2, count, count))
+        np.add.at(dense, tuple(np.sort(labels[edges]).T), values)
+        sparse[links.first, links.second] = found
+        np.testing.assert_allclose(sparse, np.triu(dense, 1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("slots", [40, 4000])
+def test_grouping_lists_each_nodes_pairs_in_order(slots):
+    edges = draw(np.random.default_rng(0), np.zeros(40, int), 0.06, 0)
+    zeros, tags = np.zeros(slots, np.int32), np.arange(len(edges), dtype=np.int32)
+    nodes, starts, entries = by_node(edges[:, 0] << 32 | edges[:, 1], tags, zeros)
+    assert sorted(nodes) == np.unique(edges).tolist()
+    assert not zeros.any()
+    for node, start, stop in zip(nodes, starts, starts[1:], strict=False):
+        expected = [[sum(pair) - node, tag] for tag, pair in enumerate(edges) if node in pair]
+        assert entries[start:stop].tolist() == expected

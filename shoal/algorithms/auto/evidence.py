@@ -35,7 +35,8 @@ class Evidence:
 
     def only(self, chosen: np.ndarray) -> "Evidence":
         """The pairs in a mask. Its `slots` are then nodes of this evidence."""
-        return Evidence(self.keys[chosen], self.weights[chosen], self.spans[chosen], self.n)
+        rows = chosen.nonzero()[0]
+        return Evidence(self.keys[rows], self.weights[rows], self.spans[rows], self.n)
 
     def untempered(self) -> "Evidence":
         """The same pairs, weighed by their plain counts."""

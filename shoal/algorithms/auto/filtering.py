@@ -177,8 +177,8 @@ def _correct(
 ) -> None:
     """Update these nodes' beliefs from their neighbours' messages, times `trust`, and tally what
     the parameters are learned from. Costs O(1) per entry, and writes only these nodes' rows."""
-    for name in range(len(stamps)):
-        stamps[name] = -1
+    for row in range(len(stamps)):
+        stamps[row] = -1
     last = uint64(len(entries) - 1)
     for row in rows:
         node = uint32(nodes[row])

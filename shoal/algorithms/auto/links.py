@@ -1,13 +1,13 @@
-"""The edges between communities, summed for each two of them without a K x K table."""
+"""The edges between communities, summed for each two of them."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint32
+from numpy import uint32, uint64
 
 from shoal.algorithms.auto.blocks import Blocks
-from shoal.algorithms.jit import kernel
-from shoal.algorithms.scratch import scratch
+from shoal.algorithms.hashing import AHEAD, mix
+from shoal.algorithms.jit import kernel, prefetch
 
 
 class Links(NamedTuple):
@@ -21,18 +21,14 @@ class Links(NamedTuple):
 
 
 def links_of(blocks: Blocks, span_support: np.ndarray) -> Links:
-    """Sum the pairs between each two communities. Costs two passes over the pairs."""
-    evidence = blocks.evidence
-    keys, count = evidence.keys, len(blocks.parts.sizes)
-    pairs = keys, evidence.weights, evidence.spans, span_support / blocks.typical
-    room = min(len(keys), count * count)
-    links = Links(
-        np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(room), np.zeros(room)
-    )
-    bucketed = scratch(3 * len(keys) + 3, np.float32).reshape(-1, 3)
-    books = np.zeros(count + 2, np.int64), np.zeros(count, np.int64), bucketed
-    found = _sum_links(*pairs, blocks.labels, *books, *links)
-    return Links(*(column[:found] for column in links))
+    """Sum the pairs between each two communities, `first` being the lower. Costs one pass."""
+    evidence, count = blocks.evidence, len(blocks.parts.sizes)
+    pairs = evidence.keys, evidence.weights, evidence.spans, span_support / blocks.typical
+    room = min(len(evidence.keys), count * count // 2) + 1
+    links = Links(*np.zeros((2, room), np.int32), *np.zeros((2, room)))
+    table = np.zeros(1 << (2 * room).bit_length(), np.int32)
+    found = _sum_links(*pairs, blocks.labels, count, table, *links)
+    return Links(*(column[1:found] for column in links))
 
 
 @kernel
@@ -42,36 +38,29 @@ def _sum_links(
     spans: np.ndarray,
     support: np.ndarray,
     labels: np.ndarray,
-    starts: np.ndarray,
-    places: np.ndarray,
-    bucketed: np.ndarray,
+    count: int,
+    table: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     sums: np.ndarray,
     lasting: np.ndarray,
 ) -> int:
-    """Bucket the pairs between communities by the lower label, then sum each bucket."""
-    count = len(places)
-    for key in keys:
-        a, b = labels[uint32(key >> 32)], labels[uint32(key)]
-        starts[uint32(min(a, b) + 2)] += a != b
-    for label in range(count):
-        starts[label + 2] += starts[label + 1]
-        places[label] = -1
+    """Fill in the links from row 1 on, and return where they end. `table` hashes them to their
+    rows plus one. Row 0 takes the pairs inside communities, which spares a branch."""
+    mask, found = len(table) - 1, 1
+    roomy, table[0] = count * count <= len(table), 1
     for pair in range(len(keys)):
+        prefetch(labels, uint32(keys[min(pair + AHEAD, len(keys) - 1)]))
         a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
-        at = uint32(starts[uint32(min(a, b) + 1)] if a != b else len(keys))  # No branch to miss.
-        bucketed[at, 0], bucketed[at, 1] = max(a, b), weights[pair]
-        bucketed[at, 2] = weights[pair] * support[spans[pair]]
-        starts[uint32(min(a, b) + 1)] += a != b
-    found = 0
-    for label in range(count):
-        begun = found
-        for row in range(starts[label], starts[label + 1]):
-            other = uint32(bucketed[row, 0])
-            if places[other] < begun:
-                places[other], first[found], second[found] = found, label, other
-                found += 1
-            sums[places[other]] += bucketed[row, 1]
-            lasting[places[other]] += bucketed[row, 2]
+        low, high = min(a, b) * (a != b), max(a, b) * (a != b)
+        at = low * count + high if roomy else np.int64(mix(low * count + high)) & mask
+        row = table[uint64(at)] - 1
+        while row >= 0 and (first[uint64(row)] != low) | (second[uint64(row)] != high):
+            at = (at + 1) & mask
+            row = table[uint64(at)] - 1
+        if row < 0:
+            first[found], second[found], table[at] = low, high, found + 1
+            row, found = found, found + 1
+        sums[uint64(row)] += weights[pair]
+        lasting[uint64(row)] += weights[pair] * support[spans[pair]]
     return found

@@ -84,8 +84,9 @@ def _begin(
     for node in range(len(labels)):
         names[node, 0], odds[node, 0] = labels[node] + 1, labels[node] >= 0
     for pair in range(len(keys)):
-        for end, node in enumerate((uint32(keys[pair] >> 32), uint32(keys[pair]))):
-            said[2 * pair + end, 0], said[2 * pair + end, 1] = labels[node] + 1, FIRST_TRUST
+        said[2 * pair, 0] = labels[uint32(keys[pair] >> 32)] + 1
+        said[2 * pair + 1, 0] = labels[uint32(keys[pair])] + 1
+        said[2 * pair, 1] = said[2 * pair + 1, 1] = FIRST_TRUST
 
 
 @inline
@@ -179,11 +180,11 @@ def _sweep(
             total, best = odds[node, CANDIDATES], float32(0)
             next_best = first = second = float32(0)
             for place in range(CANDIDATES):
-                name, mass = float32(names[node, place]), odds[node, place]
-                mass *= pick(name == said[theirs, 0], undo[entry - start, 0], float32(1))
-                mass *= pick(name == said[theirs, 2], undo[entry - start, 1], float32(1))
-                second = pick(mass > best, first, pick(mass > next_best, name, second))
-                first = pick(mass > best, name, first)
+                own, mass = float32(names[node, place]), odds[node, place]
+                mass *= pick(own == said[theirs, 0], undo[entry - start, 0], float32(1))
+                mass *= pick(own == said[theirs, 2], undo[entry - start, 1], float32(1))
+                second = pick(mass > best, first, pick(mass > next_best, own, second))
+                first = pick(mass > best, own, first)
                 next_best, best = max(next_best, min(mass, best)), max(best, mass)
                 total += mass
             share = float32(1) / max(total, float32(1e-37))

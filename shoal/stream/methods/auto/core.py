@@ -7,6 +7,7 @@ from shoal.algorithms.auto.beliefs import Beliefs
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence, collect
 from shoal.algorithms.auto.incidence import by_node
+from shoal.algorithms.jit import spread
 from shoal.algorithms.lineage import trace
 from shoal.state.estimates import Estimates
 from shoal.state.filter import Filter
@@ -145,7 +146,8 @@ class Core(Stored):
         return self.ages[: self._nodes.extent] < min(self.epochs, NEW_EPOCHS)
 
     def next_epoch(self, t: int) -> None:
-        self._pairs.used()["recent"] = 0
+        recent = self._pairs.used()["recent"]
+        spread(lambda start, stop: recent[start:stop].fill(0), len(recent), len(recent) // 8)
         for each in self.filters:
             each.freeze()
         self.epochs, self.epoch_weight = self.epochs + 1, 0.0
