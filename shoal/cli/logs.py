@@ -6,6 +6,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from shoal.cli.main import importing
 from shoal.cli.options import STATIC_METHODS
 from shoal.cli.progress import counted, progress_bar, say
 from shoal.connectors.files.log import EdgeLog, Reading, read_log
@@ -68,11 +69,12 @@ def track_file(
     **settings: Any,
 ) -> "Tracker":
     """Run a file through the loop into the sinks. Takes what `tracking_options` gives."""
-    from shoal.api.track import follow, new_tracker
-
     started = monotonic()
     settings = _tracker_settings(**settings)
-    new_tracker(window or SECOND, **settings)  # a bad setting is refused before a long read
+    with importing():
+        from shoal.api.track import follow, new_tracker
+
+        new_tracker(window or SECOND, **settings)  # a bad setting is refused before a long read
     with load_log(file, Reading(columns, time_unit, date_order), quiet) as log:
         window = choose_window(log, window)
         tracker = new_tracker(window, **settings)

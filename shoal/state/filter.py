@@ -74,30 +74,16 @@ class Filter(Stored):
         trust: float,
     ) -> None:
         """Update the nodes of a snapshot's transitions. `messages` is scratch, a row per slot."""
-        nodes, starts, entries = incidence
-        model, kept, ended = estimates.model, estimates.kept_ratio, estimates.ended_ratio
-        given = (
-            self.names,
-            self.odds,
-            self.jumps,
-            nodes,
-            starts,
-            entries,
-            model,
-            kept,
-            ended,
-            drift,
-            trust,
-            clock,
-            messages,
-        )
-        if is_shared(cost := len(entries) // 4):
+        model, size = estimates.model, len(incidence.nodes)
+        rates = estimates.kept_ratio, estimates.ended_ratio, drift, trust
+        given = self.names, self.odds, self.jumps, *incidence, model, *rates, clock, messages
+        if is_shared(cost := len(incidence.entries) // 4):
             for stage in (PREDICT, CORRECT):
-                self.tallies += sum(spread(partial(self._share, given, stage), len(nodes), cost))
+                self.tallies += sum(spread(partial(self._share, given, stage), size, cost))
             return
         if len(self._workspace[0]) != len(model):
             self._workspace = workspace(len(model))
-        filtering.step(*given, PREDICT | CORRECT, 0, len(nodes), self.tallies, *self._workspace)
+        filtering.step(*given, PREDICT | CORRECT, 0, size, self.tallies, *self._workspace)
 
     def take_tallies(self, rows: int) -> np.ndarray:
         """Hand over the tallies, and start new ones with this many rows."""

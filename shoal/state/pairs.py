@@ -95,19 +95,11 @@ class Pairs(Stored):
         self.clock = (self.clock + (count > 0)) % 2**31
         self.live_keys, self.live = now[:edges], live[:edges]
         shared = self.records, pairs, places, repeats, self.unit, self.clock
-        table = self._index, self.rows, self.size
+        new = onsets, keys, self._index, self.rows, self.size, first, self.refractory
+        kept = edges - onsets, self.live_keys, last_seen, t
         self.size, _ = together(
-            partial(
-                transitions.count_onsets, *shared, onsets, keys, *table, first, self.refractory
-            ),
-            partial(
-                transitions.count_persistences,
-                *shared,
-                edges - onsets,
-                self.live_keys,
-                last_seen,
-                t,
-            ),
+            partial(transitions.count_onsets, *shared, *new),
+            partial(transitions.count_persistences, *shared, *kept),
             edges,
         )
         transitions.look_up(self.live, pairs)

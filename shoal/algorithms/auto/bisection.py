@@ -33,7 +33,7 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     lost = np.bincount(homes[low], lasting * inner.weights * (own[low] != own[high]), count)
     halves = Blocks(evidence, blocks.labels + np.int32(count) * sides, 2 * count)
     a, b = np.arange(2 * count, dtype=np.int32).reshape(2, count)
-    sizes, _, _, kept = halves.parts
+    sizes, kept = halves.parts.sizes, halves.parts.inside
     cut = np.maximum(blocks.parts.inside - kept[a] - kept[b], 0)
     saved = blocks.saved_apart(a, b, cut, halves) - lost / blocks.typical
     chosen = (saved > margin) & (np.minimum(sizes[a], sizes[b]) > 1)

@@ -25,14 +25,11 @@ class Parts(NamedTuple):
     """Σ d²."""
     inside: np.ndarray
     """The weight of the pairs within."""
+    exposure: np.ndarray
+    """Their Σ d_i d_j."""
 
     def take(self, which: np.ndarray) -> "Parts":
         return Parts(*(column[which] for column in self))
-
-    @property
-    def exposure(self) -> np.ndarray:
-        """Σ d_i d_j over the pairs within."""
-        return np.maximum(self.volumes**2 - self.squares, 0) / 2
 
 
 class Blocks:
@@ -44,20 +41,11 @@ class Blocks:
     def __init__(self, evidence: Evidence, labels: np.ndarray, count: int | None = None) -> None:
         self.evidence, self.labels = evidence, labels
         count = int(labels.max(initial=-1)) + 1 if count is None else count
-        self.typical, self.dispersion = scales = evidence.typical, evidence.dispersion
-        self._sums, classes = np.zeros((4, count)), np.zeros((3, SPANS))
-        self.k, self.gain, self._cost, self.between, self.between_exposure, self.exposure = (
-            describe(
-                evidence.keys,
-                evidence.weights,
-                evidence.spans,
-                evidence.degrees,
-                labels,
-                *scales,
-                self._sums,
-                classes,
-            )
-        )
+        self.typical, self.dispersion = evidence.typical, evidence.dispersion
+        self._sums, classes = np.zeros((len(Parts._fields), count)), np.zeros((3, SPANS))
+        pairs = evidence.keys, evidence.weights, evidence.spans, evidence.degrees
+        found = describe(*pairs, labels, self.typical, self.dispersion, self._sums, classes)
+        self.k, self.gain, self._cost, self.between, self.between_exposure, self.exposure = found
         self.parts = Parts(*self._sums)
         self.span_support = classes[2]
         """For each class of duration, its log-likelihood ratio, inside over between."""

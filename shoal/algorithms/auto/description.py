@@ -13,9 +13,9 @@ from numpy import uint32
 from shoal.algorithms.auto.evidence import SPANS
 from shoal.algorithms.jit import inline, kernel
 
-SIZE, VOLUME, SQUARES, INSIDE = range(4)
+SIZE, VOLUME, SQUARES, INSIDE, EXPOSURE = range(5)
 """The rows of `sums`, with a column for each community: its nodes, their Σ d and Σ d², and the
-weight of the pairs within."""
+weight and the exposure of the pairs within."""
 
 Part = tuple[float, float, float, float]
 
@@ -75,9 +75,10 @@ def describe(
     fit = cost = volume = within = across = between = inside = 0.0
     for row in range(sums.shape[1]):
         part = _part(sums, row)
+        sums[EXPOSURE, row] = own = _exposure(part)
         k += part[SIZE] > 0
-        fit, cost = fit + _fit(part[INSIDE], _exposure(part)), cost + _cost(part, typical)
-        within, across = within + _exposure(part), across + volume * part[VOLUME]
+        fit, cost = fit + _fit(part[INSIDE], own), cost + _cost(part, typical)
+        within, across = within + own, across + volume * part[VOLUME]
         volume += part[VOLUME]
     for span in range(SPANS):
         between, inside = between + classes[0, span], inside + classes[1, span]

@@ -88,26 +88,11 @@ def step(
 ) -> None:
     """Take `nodes[start:stop]` through some `stages`. No node may be corrected before all are
     predicted."""
-    beliefs, rows = (names, odds, jumps), range(start, stop)
+    own, room = (names, odds, jumps, nodes, range(start, stop)), (scratch, heard, stamps)
     if stages & PREDICT:
-        _predict(
-            *beliefs, nodes, rows, model, kept_ratio, ended_ratio, drift, clock, messages, tallies
-        )
+        _predict(*own, model, kept_ratio, ended_ratio, drift, clock, messages, tallies)
     if stages & CORRECT:
-        _correct(
-            *beliefs,
-            nodes,
-            rows,
-            starts,
-            entries,
-            model,
-            trust,
-            messages,
-            tallies,
-            scratch,
-            heard,
-            stamps,
-        )
+        _correct(*own, starts, entries, model, trust, messages, tallies, *room)
 
 
 @inline

@@ -5,7 +5,7 @@ from numpy import float32, uint32, uint64
 
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel, pick
-from shoal.algorithms.static.visits import row_of, run_of, shuffle_runs, weigh
+from shoal.algorithms.static.visits import entries_of, run_of, shuffle_runs, weigh
 
 # A move must gain this share of what holds the node, so that ties and rounding never cycle.
 LEAST_GAIN = 1e-6
@@ -37,10 +37,8 @@ def move_nodes(
     """
     n = graph.n
     slack = np.zeros(n, float32) if slack is None else slack
-    books = np.zeros(n + 1, CELL), np.zeros(n), *np.zeros((3, n), np.int32)
-    return _sweep(
-        *graph, degrees, labels.view(uint32), slack, *books, resolution, keep_count, state
-    )
+    room = slack, np.zeros(n + 1, CELL), np.zeros(n), *np.zeros((3, n), np.int32)
+    return _sweep(*graph, degrees, labels.view(uint32), *room, resolution, keep_count, state)
 
 
 @kernel
@@ -78,7 +76,7 @@ def _sweep(
                 own = labels[node]
                 if slack[node] > 0 or (keep_count if sizes[own] == 1 else not waking):
                     continue
-                row, degree = row_of(indptr, node), degrees[node]
+                row, degree = entries_of(indptr, node), degrees[node]
                 labels[node] = n  # For the moment, so that a self-loop pulls nowhere.
                 weigh(indices, weights, labels, cells, row)
                 held, price = cells[own].tally, float32(rate * degree)

@@ -5,7 +5,7 @@ from numpy import float32, uint32
 
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel, pick
-from shoal.algorithms.static.visits import row_of, run_of, shuffle_runs, weigh
+from shoal.algorithms.static.visits import entries_of, run_of, shuffle_runs, weigh
 
 CELL = np.dtype([("tally", "f4"), ("volume", "f4"), ("home", "i4"), ("joined", "i4")])
 """A part, named after its founder: also its community, and whether another node has joined it."""
@@ -55,7 +55,7 @@ def _grow(
         for node in run_of(runs[run], n):
             if cells[node].joined:
                 continue
-            row, price = row_of(indptr, node), float32(resolution * degrees[node] / total)
+            row, price = entries_of(indptr, node), float32(resolution * degrees[node] / total)
             home, parts[node] = labels[node], n
             weigh(indices, weights, parts, cells, row)
             best, most = uint32(node), float32(0)

@@ -42,7 +42,7 @@ def run_of(first: int, n: int) -> range:
 
 
 @inline
-def row_of(indptr: np.ndarray, node: int) -> range:
+def entries_of(indptr: np.ndarray, node: int) -> range:
     return range(uint64(indptr[node]), uint64(indptr[node + uint64(1)]))
 
 
