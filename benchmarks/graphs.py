@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from benchmarks.harness import timed
-from shoal.algorithms.graph import Graph, components, from_edges
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.simulation import Model, Simulation
 from shoal.algorithms.static import cluster
 

@@ -9,7 +9,7 @@ from shoal.algorithms.auto import filtering
 from shoal.algorithms.auto.beliefs import CANDIDATES, REST, Beliefs, workspace
 from shoal.algorithms.auto.filtering import CORRECT, PREDICT
 from shoal.algorithms.auto.incidence import Incidence
-from shoal.algorithms.jit import is_shared, spread
+from shoal.algorithms.threads import is_shared, spread
 from shoal.state.estimates import Estimates
 from shoal.state.stored import Stored, grown
 

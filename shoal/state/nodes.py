@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from shoal.algorithms import hashing
-from shoal.algorithms.jit import kernel, spread, together
+from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
+from shoal.algorithms.threads import spread, together
 from shoal.state.edges import Edges
 from shoal.state.stored import Stored, Tree, grown
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.algorithms.jit import together
+from shoal.algorithms.threads import together
 from shoal.state.edges import Edges
 from shoal.state.nodes import Nodes
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms import transitions
-from shoal.algorithms.jit import spread, together
+from shoal.algorithms import records, transitions
 from shoal.algorithms.scratch import scratch
+from shoal.algorithms.threads import spread, together
 from shoal.state.stored import Stored, Tree, grown
 
 # The index doubles when it is this full. It then has 5.3 to 10.7 bytes per pair.
 MOST_LOAD = 0.75
-PAIR_BYTES = transitions.PAIR.itemsize + 11
+PAIR_BYTES = records.PAIR.itemsize + 11
 
 # The records grow by this factor. Untouched pages cost nothing, while copying them does.
 ROOM = 4
@@ -37,15 +37,15 @@ class Transitions(NamedTuple):
 
 
 class Pairs(Stored):
-    """One record per pair that has met (see `transitions.PAIR`), linked into a row per node.
+    """One record per pair that has met (see `records.PAIR`), linked into a row per node.
 
     A pair has an edge now if its `last` equals `clock`; its endings are its onsets, less one if it
     has. Counts are stored in multiples of `unit`, which is 1 unless the method fades them.
-    To walk a row, start at `rows[slot]` and call `transitions.follow` until the pair is -1.
+    To walk a row, start at `rows[slot]` and call `records.follow` until the pair is -1.
     """
 
     def __init__(self) -> None:
-        self.records = np.zeros(0, transitions.PAIR)
+        self.records = np.zeros(0, records.PAIR)
         self.size = 0
         """Records in use, blank ones included."""
         self.blank = 0
@@ -102,7 +102,7 @@ class Pairs(Stored):
             partial(transitions.count_persistences, *shared, *kept),
             edges,
         )
-        transitions.look_up(self.live, pairs)
+        records.look_up(self.live, pairs)
         return Transitions(
             keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges
         )
@@ -117,7 +117,7 @@ class Pairs(Stored):
 
     def drop(self, slots: np.ndarray) -> None:
         """Forget every pair of these nodes, none of which has an edge now."""
-        self.blank += transitions.unlink(self.records, self.rows, slots)
+        self.blank += records.unlink(self.records, self.rows, slots)
 
     def compact(self, most: int) -> int:
         """Remove blank records, and the faintest pairs beyond `most`; return how many of those.
@@ -136,13 +136,13 @@ class Pairs(Stored):
             )
             del onsets
         moved = scratch(self.size, np.int32)
-        self.size = transitions.keep_only(self.records, self.clock, least, ties, moved)
+        self.size = records.keep_only(self.records, self.clock, least, ties, moved)
         self.blank = 0
-        transitions.look_up(self.live, moved)
+        records.look_up(self.live, moved)
         self._index.fill(0)
         self.rows.fill(-1)
-        indexing = partial(transitions.fill_index, self._index, self.used())
-        together(indexing, partial(transitions.link_rows, self.used(), self.rows), self.size)
+        indexing = partial(records.fill_index, self._index, self.used())
+        together(indexing, partial(records.link_rows, self.used(), self.rows), self.size)
         return before - self.size
 
     def state(self) -> Tree:
@@ -163,4 +163,4 @@ class Pairs(Stored):
             self.records = grown(self.used(), ROOM * size)
         if size > MOST_LOAD * len(self._index):
             self._index = np.zeros(1 << int(size / MOST_LOAD).bit_length(), np.uint32)
-            transitions.fill_index(self._index, self.used())
+            records.fill_index(self._index, self.used())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.transitions import row_of
+from shoal.algorithms.records import row_of
 from shoal.stream.methods.base import Context, Method
 
 

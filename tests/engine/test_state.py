@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from shoal import ShoalError, Tracker
-from shoal.algorithms.transitions import row_of
+from shoal.algorithms.records import row_of
 from shoal.state.edges import as_edges
 from shoal.state.nodes import Nodes
 from shoal.state.pairs import Pairs

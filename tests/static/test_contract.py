@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import shoal
-from shoal.algorithms import jit
+from shoal.algorithms import threads
 from shoal.algorithms.scores import accuracy
 from shoal.algorithms.static import METHODS, cluster
 from tests.static.graphs import clique, cliques, graph_of, planted, random_graph, same
@@ -52,10 +52,10 @@ def test_labels_depend_on_the_graph_and_the_seed_alone(method):
 
 def test_labels_do_not_depend_on_the_thread_count(method, monkeypatch):
     graph = graph_of(planted(400, 5, 0.06, 0.02)[0])
-    monkeypatch.setattr(jit, "LEAST_SHARED_WORK", 1)
+    monkeypatch.setattr(threads, "LEAST_SHARED_WORK", 1)
     results = []
-    for threads in (1, 3):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+    for count in (1, 3):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)
         results.append(cluster(graph, method, 5).tolist())
     assert results[0] == results[1]
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
-from shoal.algorithms import jit
-from shoal.algorithms.graph import components, from_edges
+from shoal.algorithms import threads
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import from_edges
 from shoal.algorithms.static.coarsen import coarsen
 from shoal.state.edges import as_edges
 from shoal.state.numbering import index_edges
@@ -54,8 +55,8 @@ def test_subgraphs_components_and_coarse_graphs_match_dense_ones(seed):
 
 @pytest.mark.parametrize("count", [1, 7, 300])
 def test_threads_coarsen_as_a_dense_product_does(monkeypatch, count):
-    monkeypatch.setattr(jit, "LEAST_SHARED_WORK", 1)
-    monkeypatch.setattr(jit, "thread_count", lambda: 5)
+    monkeypatch.setattr(threads, "LEAST_SHARED_WORK", 1)
+    monkeypatch.setattr(threads, "thread_count", lambda: 5)
     graph = random_graph(300, 3000, count)
     labels = np.random.default_rng(0).integers(count, size=300, dtype=np.int32)
     members = np.eye(count)[labels]

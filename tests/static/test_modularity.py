@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import shoal
-from shoal.algorithms.graph import components
+from shoal.algorithms.connectivity import components
 from shoal.algorithms.scores import accuracy, modularity
 from shoal.algorithms.simulation import Model, Simulation
 from shoal.algorithms.static import cluster, greedy

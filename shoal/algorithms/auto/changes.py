@@ -11,9 +11,10 @@ import numpy as np
 from shoal.algorithms.auto.bisection import split
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.links import links_of
-from shoal.algorithms.graph import components, from_edges
-from shoal.algorithms.jit import together
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import from_edges
 from shoal.algorithms.static.modularity import louvain
+from shoal.algorithms.threads import together
 
 # Two communities merge when the density between them is surely (by this many standard errors)
 # more than this share of the density inside, and may well be within this log ratio of it.

@@ -8,8 +8,9 @@ from numpy import uint32
 
 from shoal.algorithms.auto.incidence import Incidence, by_node
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.jit import inline, kernel, spread
+from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.scratch import scratch
+from shoal.algorithms.threads import spread
 
 SPANS = 6
 """Pairs fall in classes by how long their edges last: 1, 2, 3-4, 5-8, 9-16 or more snapshots.

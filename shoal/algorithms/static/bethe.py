@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shoal.algorithms.graph import Graph, components, renumber
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import Graph, renumber
 from shoal.algorithms.static.eigen import leading, scaled
 from shoal.errors import ShoalError
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy import uint32, uint64
 
 from shoal.algorithms.graph import LOOKAHEAD, Graph, allocate
-from shoal.algorithms.jit import kernel, pick, prefetch, spread
+from shoal.algorithms.jit import kernel, pick, prefetch
+from shoal.algorithms.threads import spread
 
 # Adding up an entry is so quick that a thread is worth waking only for this many times more.
 ENTRIES_PER_ITEM = 8

@@ -12,7 +12,8 @@ import numpy as np
 from numpy import float32, uint32, uint64
 
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.jit import kernel, prefetch, spread
+from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.threads import spread
 
 # The product handles this many columns at a time, in registers.
 LANES = 8

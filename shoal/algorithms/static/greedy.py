@@ -6,7 +6,8 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, components, from_edges, renumber, root_of
+from shoal.algorithms.connectivity import components, root_of
+from shoal.algorithms.graph import Graph, from_edges, renumber
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.resolution import with_estimated_resolution
 from shoal.errors import ShoalError

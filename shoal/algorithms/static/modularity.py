@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shoal.algorithms.graph import Graph, components, renumber
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import Graph, renumber
 from shoal.algorithms.scores import modularity
 from shoal.algorithms.static.coarsen import coarsen
 from shoal.algorithms.static.descent import descend

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.records import HIGH, follow
 from shoal.algorithms.temporal.estimates import (
     AGES,
     DEGREES,
@@ -18,7 +19,7 @@ from shoal.algorithms.temporal.estimates import (
     ONSETS,
     PERSISTENCES,
 )
-from shoal.algorithms.transitions import ENDED, HIGH, KEPT, ONSET, follow
+from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 
 # A move must gain this many nats, so that rounding never decides a tie.
 LEAST_GAIN = 1e-9

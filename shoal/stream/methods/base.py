@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.transitions import HIGH
+from shoal.algorithms.records import HIGH
 from shoal.state.membership import Membership
 from shoal.state.nodes import Nodes
 from shoal.state.pairs import Pairs, Transitions

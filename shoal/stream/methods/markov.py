@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.algorithms.graph import Graph, from_edges
+from shoal.algorithms.records import HIGH
 from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import ONSETS, PERSISTENCES, Summary
-from shoal.algorithms.transitions import HIGH
 from shoal.errors import ShoalError
 from shoal.state.stored import Stored, grown
 from shoal.stream.methods.base import Context, Method, Step

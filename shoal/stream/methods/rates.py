@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import components, from_edges
+from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import from_edges
 from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.mixture import two_kinds

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from shoal.algorithms.records import HIGH
 from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.secular import relax
-from shoal.algorithms.transitions import ENDED, HIGH, KEPT, ONSET
+from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 from shoal.errors import ShoalError
 from shoal.state.pairs import Transitions
 from shoal.stream.methods.base import Context, Step

@@ -7,8 +7,8 @@ from shoal.algorithms.auto.beliefs import Beliefs
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import Evidence, collect
 from shoal.algorithms.auto.incidence import by_node
-from shoal.algorithms.jit import spread
 from shoal.algorithms.lineage import trace
+from shoal.algorithms.threads import spread
 from shoal.state.estimates import Estimates
 from shoal.state.filter import Filter
 from shoal.state.nodes import NO_SLOTS, VACANT

@@ -10,8 +10,8 @@ from shoal.algorithms.auto.beliefs import LOG_RATIO
 from shoal.algorithms.auto.blocks import Blocks
 from shoal.algorithms.auto.evidence import collect
 from shoal.algorithms.auto.search import dense
+from shoal.algorithms.records import row_of
 from shoal.algorithms.scratch import scratch
-from shoal.algorithms.transitions import row_of
 from shoal.state.budget import LEAST_PAIRS
 from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import Transitions

@@ -1,0 +1,55 @@
+"""Sharing kernels' work among threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numba
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Below this many items, handing work to a thread costs more than it saves.
+LEAST_SHARED_WORK = 20_000
+
+
+def thread_count() -> int:
+    """The threads that kernels may use: NUMBA_NUM_THREADS, or else every core."""
+    return int(vars(numba.config)["NUMBA_NUM_THREADS"])
+
+
+def is_shared(cost: int) -> bool:
+    """Whether work on this many elementary items goes to several threads."""
+    return cost >= 2 * LEAST_SHARED_WORK and thread_count() > 1
+
+
+def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
+    """Call `work(start, stop)` on consecutive parts of `range(size)`, one part per thread.
+
+    The parts depend on the thread count, so what `work` computes must not depend on them.
+    `cost` is the number of elementary items behind the whole range, if not `size`.
+    """
+    cost = size if cost is None else cost
+    if not is_shared(cost) or size <= 1:
+        return [work(0, size)]
+    parts = min(cost // LEAST_SHARED_WORK, size, thread_count())
+    bounds = [size * part // parts for part in range(parts + 1)]
+    pool = _pool(os.getpid())
+    others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
+    return [work(0, bounds[1]), *(future.result() for future in others)]
+
+
+def together(first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:
+    """Do two independent jobs, side by side if they hold `cost` items enough."""
+    if not is_shared(cost):
+        return first(), second()
+    other = _pool(os.getpid()).submit(second)
+    return first(), other.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process: a forked child cannot use its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix="shoal-kernel")
