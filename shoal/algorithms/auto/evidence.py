@@ -136,7 +136,7 @@ def _collect(
     count, scale = 0, 1 / unit
     for record in records:
         live = record.last == clock
-        onsets = record.recent if recent else max(record.onsets * scale, live)
+        onsets = record.recent if recent else max(record.onsets * scale, 1.0 * live)
         if onsets >= FAINTEST and min(record.low, record.high) >= 0:
             keys[count] = np.int64(record.low) << 32 | record.high
             weights[count] = tempered(np.float32(onsets))
@@ -155,7 +155,7 @@ def outdate(
     for record in records:
         if changed[record.low] or changed[record.high]:
             record.recent *= recent
-            onsets = max(max(record.recent, record.last == clock) * unit, record.onsets * trace)
+            onsets = max(max(record.recent, int(record.last == clock)) * unit, record.onsets * trace)
             if record.onsets > onsets:
                 record.persistences *= onsets / record.onsets
                 record.onsets = onsets
