@@ -14,7 +14,7 @@ from shoal.algorithms.static import cluster
 
 DEGREE, MIXING = 20, 0.3
 # Short calls are repeated, about this many edges' worth, and the best time counts.
-REPEATED_EDGES, MOST_REPEATS = 1_000_000, 20
+REPEATED_EDGES, MOST_REPEATS = 3_000_000, 20
 
 
 class Planted(NamedTuple):

@@ -119,6 +119,9 @@ def tenfold(scale: float, seed: int) -> Iterator[Row]:
     per_pair = (pairs.used().nbytes + sum(a.nbytes for a in of_pairs[1:])) / stats["pairs"]
     per_node = held_bytes(large.tracker, set(map(id, of_pairs))) / stats["nodes"]
     quality = f"{per_pair:.0f} bytes a pair, {per_node:.0f} a node, error {large.error:.4f}"
+    if (usage := Path("/proc/self/smaps_rollup")).exists():
+        idle = int(usage.read_text().partition("LazyFree:")[2].split()[0])
+        quality += f", {idle >> 10} MB of idle working blocks"
     ratio, lean = large.mean / small.mean, per_pair <= 48 and per_node <= 200
     yield Row("10x the size", large.mean, "1x", small.mean, ratio, 13, True, quality, lean)
 

@@ -16,9 +16,7 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
     """Labels with a new number for half of each community (of the mask `tried`) whose best
     bisection saves more than `margin` nats; None if there is none."""
     evidence, count = blocks.evidence, len(blocks.parts.sizes)
-    inside = np.empty(len(evidence.keys), bool)
-    _within(evidence.keys, blocks.labels, tried, inside)
-    inner = evidence.only(inside)
+    inner = evidence.within(blocks.labels, tried)
     if not inner.n:
         return None
     homes = blocks.labels[inner.slots]
@@ -41,13 +39,6 @@ def split(blocks: Blocks, tried: np.ndarray, margin: float, seed: int) -> np.nda
         return None
     numbers = (count - 1 + np.cumsum(chosen)).astype(np.int32)
     return np.where(chosen[blocks.labels] & (sides == 1), numbers[blocks.labels], blocks.labels)
-
-
-@kernel
-def _within(keys: np.ndarray, labels: np.ndarray, tried: np.ndarray, inside: np.ndarray) -> None:
-    for pair in range(len(keys)):
-        label = labels[uint32(keys[pair] >> 32)]
-        inside[pair] = (label == labels[uint32(keys[pair])]) & tried[uint32(label)]
 
 
 @kernel

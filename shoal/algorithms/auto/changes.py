@@ -28,9 +28,7 @@ def born(blocks: Blocks, newcomers: np.ndarray, margin: float) -> np.ndarray | N
     evidence = blocks.evidence
     if not newcomers.any():
         return None
-    among = evidence.only(
-        newcomers[evidence.keys >> 32] & newcomers[evidence.keys.astype(np.int32)]
-    )
+    among = evidence.within(newcomers.astype(np.int32), np.array([False, True]))
     if not (among.degrees > evidence.degrees[among.slots] / 2).any():
         return None
     count = len(blocks.parts.sizes)

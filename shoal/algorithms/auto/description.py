@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy import uint32
 
-from shoal.algorithms.auto.evidence import SPANS
+from shoal.algorithms.auto.evidence import SPANS, fetch_end
 from shoal.algorithms.jit import inline, kernel
 
 SIZE, VOLUME, SQUARES, INSIDE, EXPOSURE = range(5)
@@ -67,6 +67,7 @@ def describe(
         sums[VOLUME, label] += degrees[node]
         sums[SQUARES, label] += degrees[node] * degrees[node]
     for pair in range(len(keys)):
+        fetch_end(labels, keys, pair)
         label = uint32(labels[uint32(keys[pair] >> 32)])
         same = uint32(label == labels[uint32(keys[pair])])
         sums[INSIDE, label] += weights[pair] * same

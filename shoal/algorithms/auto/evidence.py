@@ -8,7 +8,8 @@ from numpy import uint32
 
 from shoal.algorithms.auto.incidence import Incidence, by_node
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.hashing import AHEAD
+from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 
@@ -34,10 +35,11 @@ class Evidence:
         self.keys, self.weights, self.spans = keys, weights, spans
         self.total = float(self.degrees.sum() / 2)
 
-    def only(self, chosen: np.ndarray) -> "Evidence":
-        """The pairs in a mask. Its `slots` are then nodes of this evidence."""
-        rows = chosen.nonzero()[0]
-        return Evidence(self.keys[rows], self.weights[rows], self.spans[rows], self.n)
+    def within(self, labels: np.ndarray, chosen: np.ndarray) -> "Evidence":
+        """The pairs inside the communities of a mask. Its `slots` are nodes of this evidence."""
+        rows = scratch(len(self.keys), np.int32)
+        rows = rows[: _within(self.keys, labels, chosen, rows)]
+        return Evidence(*(a.take(rows) for a in (self.keys, self.weights, self.spans)), self.n)
 
     def untempered(self) -> "Evidence":
         """The same pairs, weighed by their plain counts."""
@@ -81,6 +83,12 @@ class Evidence:
         _, starts, entries = self.incidence
         weights = self.weights if weights is None else weights.astype(np.float32)
         return Graph(starts, np.ascontiguousarray(entries[:, 0]), weights.take(entries[:, 1]))
+
+
+@inline
+def fetch_end(values: np.ndarray, keys: np.ndarray, pair: int) -> None:
+    """Start loading the value at a later pair's higher end. Lower ends mostly come in order."""
+    prefetch(values, uint32(keys[uint32(min(pair + AHEAD, len(keys) - 1))]))
 
 
 @inline
@@ -155,7 +163,9 @@ def outdate(
     for record in records:
         if changed[record.low] or changed[record.high]:
             record.recent *= recent
-            onsets = max(max(record.recent, int(record.last == clock)) * unit, record.onsets * trace)
+            onsets = max(
+                max(record.recent, int(record.last == clock)) * unit, record.onsets * trace
+            )
             if record.onsets > onsets:
                 record.persistences *= onsets / record.onsets
                 record.onsets = onsets
@@ -184,6 +194,16 @@ def _renumber(
             low, high = places[uint32(keys[pair] >> 32)], places[uint32(keys[pair])]
             keys[pair] = np.int64(low) << 32 | high
     return count, squares
+
+
+@kernel
+def _within(keys: np.ndarray, labels: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> int:
+    count = 0
+    for pair in range(len(keys)):
+        fetch_end(labels, keys, pair)
+        label, rows[uint32(count)] = labels[uint32(keys[pair] >> 32)], pair
+        count += (label == labels[uint32(keys[pair])]) & chosen[uint32(label)]
+    return count
 
 
 @kernel

@@ -6,8 +6,9 @@ import numpy as np
 from numpy import uint32, uint64
 
 from shoal.algorithms.auto.blocks import Blocks
-from shoal.algorithms.hashing import AHEAD, mix
-from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.auto.evidence import fetch_end
+from shoal.algorithms.hashing import mix
+from shoal.algorithms.jit import kernel
 
 
 class Links(NamedTuple):
@@ -50,7 +51,7 @@ def _sum_links(
     mask, found = len(table) - 1, 1
     roomy, table[0] = count * count <= len(table), 1
     for pair in range(len(keys)):
-        prefetch(labels, uint32(keys[min(pair + AHEAD, len(keys) - 1)]))
+        fetch_end(labels, keys, pair)
         a, b = labels[uint32(keys[pair] >> 32)], labels[uint32(keys[pair])]
         low, high = min(a, b) * (a != b), max(a, b) * (a != b)
         at = low * count + high if roomy else np.int64(mix(low * count + high)) & mask
