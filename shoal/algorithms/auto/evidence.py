@@ -39,7 +39,9 @@ class Evidence:
         """The pairs inside the communities of a mask. Its `slots` are nodes of this evidence."""
         rows = scratch(len(self.keys), np.int32)
         rows = rows[: _within(self.keys, labels, chosen, rows)]
-        return Evidence(*(a.take(rows) for a in (self.keys, self.weights, self.spans)), self.n)
+        return Evidence(
+            self.keys.take(rows), self.weights.take(rows), self.spans.take(rows), self.n
+        )
 
     def untempered(self) -> "Evidence":
         """The same pairs, weighed by their plain counts."""
