@@ -20,6 +20,7 @@ import shoal
 from benchmarks import peers
 from benchmarks.harness import Row, timed
 from shoal import Partition, Tracker
+from shoal.algorithms import scratch
 from shoal.algorithms.scores import classification_error
 from shoal.algorithms.simulation import Model, Simulation
 
@@ -119,9 +120,8 @@ def tenfold(scale: float, seed: int) -> Iterator[Row]:
     per_pair = (pairs.used().nbytes + sum(a.nbytes for a in of_pairs[1:])) / stats["pairs"]
     per_node = held_bytes(large.tracker, set(map(id, of_pairs))) / stats["nodes"]
     quality = f"{per_pair:.0f} bytes a pair, {per_node:.0f} a node, error {large.error:.4f}"
-    if (usage := Path("/proc/self/smaps_rollup")).exists():
-        idle = int(usage.read_text().partition("LazyFree:")[2].split()[0])
-        quality += f", {idle >> 10} MB of idle working blocks"
+    idle = sum(len(block) for pool in scratch._pools.values() for block in pool.idle)
+    quality += f", at most {idle >> 20} MB in idle working blocks"
     ratio, lean = large.mean / small.mean, per_pair <= 48 and per_node <= 200
     yield Row("10x the size", large.mean, "1x", small.mean, ratio, 13, True, quality, lean)
 

@@ -1,13 +1,16 @@
-"""Large working arrays, in memory that is used again by the next update.
+"""Large working arrays, in memory that the next update uses again.
 
 The C library does that below 32 MiB. Above, it maps fresh pages each time, and the faults can
-cost as much as the work. An idle block is marked as free: the system takes its pages back if it
-needs them. All blocks are unmapped once no array from them is left.
+cost as much as the work. Blocks are unmapped when they have lain idle for a while, or at once
+when no array from any of them is left.
 """
 
 import mmap
+import os
 import weakref
 from contextlib import suppress
+from threading import Timer
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -17,20 +20,26 @@ LEAST_ITEMS = 1 << 19
 # A block has room for an array this much larger. Untouched pages cost nothing.
 HEADROOM = 1.25
 HUGE_PAGE = 1 << 21
+# A block goes after one to two times this long. A stream with such pauses has time for faults.
+IDLE_SECONDS = 30.0
 
 
 def scratch(size: int, dtype: Any) -> np.ndarray:
     """Like `np.empty`, in one dimension."""
     if size < LEAST_ITEMS:
         return np.empty(size, dtype)
-    return _shared.setdefault(None, _Pool()).take(size, np.dtype(dtype))
+    process = os.getpid()  # A forked child has none of its parent's timers.
+    pool = _pools.get(process) or _pools.setdefault(process, _Pool())
+    return pool.take(size, np.dtype(dtype))
 
 
 class _Pool:
-    """Idle blocks. Any thread may take or return one, since a dict's `pop` is atomic."""
+    """Idle blocks, each with the time since which it has been. Any thread may take or return
+    one, since a dict's `pop` is atomic."""
 
     def __init__(self) -> None:
-        self._idle: dict[int, mmap.mmap] = {}
+        self.idle: dict[mmap.mmap, float] = {}
+        self._watch()
 
     def take(self, size: int, dtype: np.dtype) -> np.ndarray:
         block = self._block(size * dtype.itemsize)
@@ -40,25 +49,33 @@ class _Pool:
 
     def _block(self, size: int) -> mmap.mmap:
         """The smallest idle block that fits; or else a new one, in place of the largest."""
-        idle = sorted(self._idle.copy().values(), key=len)
-        for block in idle:
-            if len(block) >= size and self._idle.pop(id(block), None) is block:
+        blocks = sorted(self.idle.copy(), key=len)
+        for block in blocks:
+            if len(block) >= size and self.idle.pop(block, None) is not None:
                 return block
-        if idle:
-            self._idle.pop(id(idle[-1]), None)
+        if blocks:
+            self.idle.pop(blocks[-1], None)
         length = (int(size * HEADROOM) // HUGE_PAGE + 1) * HUGE_PAGE
         block = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
-        _advise(block, "MADV_HUGEPAGE")
+        with suppress(AttributeError, OSError):  # Not every system has huge pages.
+            block.madvise(mmap.MADV_HUGEPAGE)
         return block
 
     def _give_back(self, block: mmap.mmap) -> None:
-        _advise(block, "MADV_FREE")
-        self._idle[id(block)] = block
+        self.idle[block] = monotonic()
+
+    def _watch(self) -> None:
+        """Drop the blocks that have lain idle, and look again later if the pool still lives."""
+        for block, since in self.idle.copy().items():
+            if monotonic() - since >= IDLE_SECONDS:
+                self.idle.pop(block, None)
+        later = weakref.WeakMethod(self._watch)
+        self._timer = Timer(IDLE_SECONDS, lambda: (watch := later()) and watch())
+        self._timer.daemon = True
+        self._timer.start()
+
+    def __del__(self) -> None:
+        self._timer.cancel()
 
 
-def _advise(block: mmap.mmap, advice: str) -> None:
-    with suppress(AttributeError, OSError):  # Not every system knows every advice.
-        block.madvise(getattr(mmap, advice))
-
-
-_shared: weakref.WeakValueDictionary[None, _Pool] = weakref.WeakValueDictionary()
+_pools: weakref.WeakValueDictionary[int, _Pool] = weakref.WeakValueDictionary()

@@ -1,5 +1,6 @@
 import gc
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,7 @@ from tests.engine.streams import planted, tracked
 @pytest.fixture(autouse=True)
 def every_array_is_pooled(monkeypatch):
     monkeypatch.setattr(module, "LEAST_ITEMS", 1)
-    monkeypatch.setattr(module, "_shared", type(module._shared)())
+    monkeypatch.setattr(module, "_pools", type(module._pools)())
 
 
 def test_a_block_is_used_again_only_once_its_last_view_is_gone():
@@ -30,17 +31,30 @@ def test_idle_blocks_do_not_pile_up_and_go_with_the_last_array():
     kept = scratch(10, np.uint8)
     for size in range(1, 50):
         scratch(size << 20, np.uint8)
-    assert len(module._shared[None]._idle) == 1
+    assert len(module._pools[os.getpid()].idle) == 1
     del kept
-    assert not module._shared
+    assert not module._pools
+
+
+def test_an_idle_block_goes_in_time_and_one_in_use_stays(monkeypatch):
+    monkeypatch.setattr(module, "IDLE_SECONDS", 0.01)
+    (kept := scratch(1000, np.int64)).fill(7)
+    pool = module._pools[os.getpid()]
+    for _ in range(2):
+        scratch(1000, np.int64)
+        deadline = time.monotonic() + 60
+        while pool.idle and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert not pool.idle
+    assert (kept == 7).all()
 
 
 def test_a_tracker_leaves_no_blocks_behind():
     tracker = tracked(edges for edges, _ in planted(5, nodes=200, k=2))
-    assert module._shared
+    assert module._pools
     del tracker
     gc.collect()
-    assert not module._shared
+    assert not module._pools
 
 
 def test_threads_never_share_a_block():
