@@ -14,6 +14,8 @@ ENTRY = np.dtype([("head", "i8"), ("tail", "i4"), ("slot", "i4")])
 
 # Look-ups started ahead of their use: enough to hide a fetch from main memory.
 AHEAD = 64
+# The same for an array that is read or written in order, in a loop with too many to be foreseen.
+STREAM_AHEAD = 512
 
 
 @inline
@@ -85,8 +87,8 @@ def find(table: np.ndarray, heads: np.ndarray, tails: np.ndarray, slots: np.ndar
     """Write each key's slot, or -1, and count the -1s. Empty `tails` stands for all zeros."""
     missing = 0
     for row in range(len(heads)):
-        if row + AHEAD < len(heads):
-            prefetch(table, _home(table, heads[row + AHEAD]))
+        if row + 2 * AHEAD < len(heads):
+            prefetch(table, _home(table, heads[row + 2 * AHEAD]))
         slots[row] = table[_cell(table, heads[row], tails[row] if len(tails) else 0)].slot - 1
         missing += slots[row] < 0
     return missing

@@ -95,6 +95,7 @@ def look_up(positions: np.ndarray, values: np.ndarray) -> None:
 def fill_index(index: np.ndarray, records: np.ndarray) -> None:
     """Enter every record in an empty index."""
     for pair in range(len(records)):
+        prefetch(records, pair + 4 * AHEAD)
         ahead = records[min(pair + 2 * AHEAD, len(records) - 1)]
         expect(index, np.int64(ahead.low) << 32 | ahead.high)
         record = records[pair]
@@ -109,6 +110,7 @@ def keep_only(records: np.ndarray, clock: int, least: float, ties: int, moved: n
     all but the first `ties` of those with just as many. Writes their new places in `moved`."""
     size = 0
     for pair in range(len(moved)):
+        prefetch(records, pair + 4 * AHEAD)
         record, moved[pair] = records[pair], size
         if min(record.low, record.high) >= 0:
             live = record.last == clock

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.hashing import AHEAD
+from shoal.algorithms.hashing import AHEAD, STREAM_AHEAD
 from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.records import HIGH, expect, likely_record, link, search
 
@@ -41,6 +41,7 @@ def compare(
     """
     edges, previous = 0, -1
     for row in range(len(now)):
+        prefetch(now, row + STREAM_AHEAD)
         key = now[row]
         now[uint64(edges)] = key
         edges += (key != previous) & (key != NO_EDGE)
@@ -50,6 +51,9 @@ def compare(
         a = now[uint64(new)] if new < edges else NO_EDGE
         b = before[uint64(old)] if old < len(before) else NO_EDGE
         at, onsets = uint64(count), count - old
+        prefetch(now, new + STREAM_AHEAD)
+        prefetch(before, old + STREAM_AHEAD)
+        prefetch(keys, count + STREAM_AHEAD)
         keys[at], repeats[at] = min(a, b), 0
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
         pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
@@ -112,6 +116,7 @@ def count_onsets(
     mask, last = len(index) - 1, count - 1
     for row in range(count):
         ahead = keys[uint32(places[min(row + 2 * AHEAD, last)])]
+        prefetch(keys, places[row] + 2 * STREAM_AHEAD)
         expect(index, ahead)
         prefetch(rows, ahead & HIGH)
         soon = likely_record(index, keys[uint32(places[min(row + AHEAD, last)])], size + AHEAD)

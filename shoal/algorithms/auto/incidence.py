@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.hashing import AHEAD
+from shoal.algorithms.hashing import AHEAD, STREAM_AHEAD
 from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.scratch import scratch
 
@@ -44,6 +44,8 @@ def _group(
     """A counting sort, which returns the number of nodes. `free` has each one's next row."""
     count, scanning = 0, len(free) <= NODES_PER_PAIR * len(keys)
     for pair in range(len(keys)):
+        prefetch(keys, pair + STREAM_AHEAD)
+        prefetch(free, uint32(keys[uint64(min(pair + AHEAD, len(keys) - 1))]))
         for node in (uint32(keys[pair] >> 32), uint32(keys[pair])):
             if not scanning:
                 nodes[uint64(count)] = node
@@ -58,6 +60,8 @@ def _group(
         free[uint32(nodes[row])] = starts[row]
     for pair in range(len(keys)):
         if pair + 2 * AHEAD < len(keys):
+            prefetch(keys, pair + STREAM_AHEAD)
+            prefetch(tags, pair + STREAM_AHEAD)
             prefetch(free, uint32(keys[pair + 2 * AHEAD]))
             prefetch(entries, free[uint32(keys[pair + AHEAD])])
         low, high = uint32(keys[pair] >> 32), uint32(keys[pair])
