@@ -29,6 +29,9 @@ SURPRISE, LEAST_EXPECTED = 0.1, 50.0
 MARGIN = 6.0
 # Each review probes communities in turn for a split, up to this many pairs or this share of all.
 PROBED_PAIRS, PROBED_SHARE = 20_000, 1 / 32
+# The review of this epoch probes them all: the first search, on thin evidence, may have left two
+# as one, and their turn could be long in coming.
+THOROUGH_EPOCH = 1
 # Outdated history keeps about this share of an epoch's weight, for nodes that were silent in it.
 TRACE = 0.1
 # Without refits, repeats are forecast once in this many epochs, on about this many records.
@@ -106,9 +109,8 @@ class Reviews(Stored):
             return
         margin = MARGIN if recent else min(MARGIN, math.log(len(evidence.keys)))
         newcomers, support = core.newcomers()[evidence.slots], core.estimates.span_support
-        found = changes.reviewed(
-            blocks, earlier or blocks, newcomers, support, self._next_probes(blocks), margin, seed
-        )
+        tried = self._next_probes(blocks) | (recent and core.epochs == THOROUGH_EPOCH)
+        found = changes.reviewed(blocks, earlier or blocks, newcomers, support, tried, margin, seed)
         if found is None:
             return
         moved = found != labels
