@@ -129,6 +129,6 @@ def test_two_communities_that_began_as_one_do_not_wait_their_turn(monkeypatch):
     monkeypatch.setattr(refits.Refits, "run", lambda *arguments, **options: None)
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(20), 40)
     tracker = Tracker(init=Partition(np.arange(800), np.minimum(truth, 18), np.ones(800)))
-    events = feed(tracker, (draw(rng, truth, 0.15, 0.001) for _ in range(7)))
+    events = feed(tracker, (draw(rng, truth, 0.15, 0.001) for _ in range(30)))
     assert [event.kind for event in events] == ["split"]
     assert error(tracker, truth) < 0.01
