@@ -113,6 +113,8 @@ class Nodes(Stored):
     def silent_since(self, t: int) -> np.ndarray:
         """The slots last seen at or before t. Scans only the blocks that may hold one."""
         blocks = np.flatnonzero(self._oldest <= t)
+        if not len(blocks):
+            return NO_SLOTS
         found = np.empty(len(blocks) * BLOCK, np.int32)
         return found[: _silent(self.last_seen, self._oldest, blocks, t, found)]
 
@@ -170,7 +172,8 @@ class Nodes(Stored):
 
 def _keys(column: Any) -> Keys:
     if isinstance(column, np.ndarray):
-        return column.copy(), NO_SLOTS  # One type of array, so one compilation.
+        # One type of array, so one compilation.
+        return (column if column.flags.carray else column.copy()), NO_SLOTS
     heads, tails = np.empty(len(column), np.int64), np.empty(len(column), np.int32)
     if len(column):
         _, offsets, data = column.buffers()
