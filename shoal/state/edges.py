@@ -24,6 +24,8 @@ class Edges(NamedTuple):
     weight: np.ndarray | None = None
     integers: Container[str] = ()
     """The texts that stand for integers: those beyond 64 bits, or given among text ids."""
+    removed: np.ndarray | None = None
+    """Of changes to lasting edges, a mask of the rows that end one. Later rows win."""
 
     def as_given(self, ids: list[Any]) -> list[Any]:
         """Some of these edges' ids, with integers as integers again."""

@@ -12,6 +12,8 @@ from shoal.errors import ShoalError
 # How many community sizes a repr lists.
 _SHOWN_SIZES = 6
 
+SIDES = np.array(["source", "target"], object)
+
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Partition:
@@ -20,10 +22,13 @@ class Partition:
     nodes: np.ndarray
     labels: np.ndarray
     confidence: np.ndarray
+    side: np.ndarray | None = None
+    """In a two-mode graph, whether each node is a "source" or a "target"."""
 
     def __post_init__(self) -> None:
-        for array in (self.nodes, self.labels, self.confidence):
-            array.setflags(write=False)
+        for array in (self.nodes, self.labels, self.confidence, self.side):
+            if array is not None:
+                array.setflags(write=False)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -50,8 +55,11 @@ class Partition:
         return dict(zip(labels[order].tolist(), counts[order].tolist(), strict=True))
 
     def to_dict(self) -> dict[Any, int]:
-        """Each node's community."""
-        return dict(zip(self.nodes.tolist(), self.labels.tolist(), strict=True))
+        """Each node's community. In a two-mode graph a key is (side, id)."""
+        keys = self.nodes.tolist()
+        if self.side is not None:
+            keys = list(zip(self.side.tolist(), keys, strict=True))
+        return dict(zip(keys, self.labels.tolist(), strict=True))
 
     def to_sets(self) -> list[set[Any]]:
         """The communities, largest first, then a set of one for each node without a label."""
@@ -66,8 +74,10 @@ class Partition:
 
     def to_frame(self, library: str = "pandas") -> Any:
         """A "pandas", "polars" or "pyarrow" table of `node`, `community` and `confidence`."""
-        columns = {"node": self.nodes, "community": self.labels, "confidence": self.confidence}
-        return make_frame(columns, library)
+        names = {"node": self.nodes} | ({} if self.side is None else {"side": self.side})
+        return make_frame(
+            names | {"community": self.labels, "confidence": self.confidence}, library
+        )
 
 
 @cache

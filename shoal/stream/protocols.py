@@ -35,6 +35,9 @@ class Batch(NamedTuple):
     """The ordered part of the source that they came by: for Kafka, the partition."""
     key: str | None = None
     """The graph that they belong to, when there are several."""
+    weight: np.ndarray | None = None
+    removed: np.ndarray | None = None
+    """As in `Edges`."""
 
 
 class Rejected(NamedTuple):
