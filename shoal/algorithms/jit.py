@@ -1,21 +1,23 @@
-"""How kernels are compiled and cached, and two instructions that numba lacks."""
+"""How kernels are compiled and cached, and two instructions that numba lacks.
+
+One option is not public: `_nrt=False`, which turns off the atomic reference counting of arrays.
+pyproject.toml therefore caps numba's version, and a test checks that the option still acts.
+"""
 
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from numbers import Real
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
-from numba.extending import intrinsic
+from numba import types
+from numba.extending import intrinsic, is_jitted
 
 # Division by zero is not checked, and wrappers that nothing calls are not compiled.
 _njit: Any = partial(numba.jit, nopython=True, error_model="numpy", no_cfunc_wrapper=True)
@@ -30,23 +32,10 @@ def kernel(function: Callable[..., Any] | None = None, allocates: bool = False) 
         return partial(kernel, allocates=allocates)
     # numba's cache watches only the function's own file, but is named after the function.
     function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
-    compiled = _njit(nogil=True, _nrt=allocates)(function)
-    with suppress(RuntimeError):  # Nowhere to write: every start compiles.
-        compiled._cache = _Cache(function, allocates)
-    return compiled
-
-
-class _Cache(FunctionCache):
-    """numba's cache, which would import the whole compiler (0.2 s) before it loads a kernel."""
-
-    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
-        super().__init__(function)
-        self._allocates = allocates
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if self._allocates:
-            rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+    try:
+        return _njit(function, nogil=True, _nrt=allocates, cache=True)
+    except RuntimeError:  # Nowhere to write: every start compiles.
+        return _njit(function, nogil=True, _nrt=allocates)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -54,7 +43,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
     It cannot allocate: in return, passing it an array costs no atomic reference counting.
     """
-    return _njit(forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
+    return _njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
 @cache
@@ -63,11 +52,27 @@ def _imports_digest(module: str) -> int:
     way that they are compiled."""
     digest = zlib.crc32(_source(__name__))
     for name, value in vars(sys.modules[module]).items():
-        if isinstance(value, Real):
+        if _is_constant(value):
             digest = zlib.crc32(f"{name}={value}".encode(), digest)
-        elif isinstance(value, Dispatcher) and (home := value.py_func.__module__) != module:
+        # A package holds those of its modules that happen to be loaded: they do not count.
+        elif (home := _home(value)).startswith("shoal.") and home not in (
+            module,
+            f"{module}.{name}",
+        ):
             digest = zlib.crc32(_source(home), digest ^ _imports_digest(home))
     return digest
+
+
+def _is_constant(value: object) -> bool:
+    """Whether this is a number or a record of numbers, which numba writes into the code."""
+    return all(map(_is_constant, value)) if isinstance(value, tuple) else isinstance(value, Real)
+
+
+def _home(value: Any) -> str:
+    """The module behind an imported kernel, named tuple's class or module, or else ""."""
+    if is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple)):
+        return str(value.__module__)
+    return value.__name__ if isinstance(value, ModuleType) else ""
 
 
 @cache
@@ -76,21 +81,21 @@ def _source(module: str) -> bytes:
 
 
 @intrinsic
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
-    """In a kernel, start loading `array[index]` (a row, if the array has several dimensions)."""
-
+def _prefetch(context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = context.make_array(signature.args[0])(context, builder, arguments[0])
-        row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-        offset = builder.mul(row, builder.extract_value(view.strides, 0))
-        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
-        word = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(call, [address, word(0), word(3), word(1)])
-        return context.get_dummy_value()
+        pointer, word = ir.PointerType(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        read, every_cache, data = word(0), word(3), word(1)
+        builder.call(call, [builder.inttoptr(arguments[0], pointer), read, every_cache, data])
 
-    return types.void(array, index), generate
+    return types.void(types.intp), generate
+
+
+@inline
+def prefetch(array: np.ndarray, index: int) -> None:
+    """In a kernel, start loading `array[index]` (a row, if the array has several dimensions)."""
+    _prefetch(np.intp(array.ctypes.data) + np.intp(index) * array.strides[0])  # type: ignore
 
 
 @intrinsic
@@ -105,6 +110,4 @@ def _pick(context: Any, condition: Any, first: Any, second: Any) -> Any:
     return first(types.boolean, first, first), generate
 
 
-# Callers do not pass the typing context.
-prefetch: Any = _prefetch
-pick: Any = _pick
+pick: Any = _pick  # Callers do not pass the typing context.

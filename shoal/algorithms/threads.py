@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import numba
+import joblib
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -16,8 +16,14 @@ LEAST_SHARED_WORK = 20_000
 
 
 def thread_count() -> int:
-    """The threads that kernels may use: NUMBA_NUM_THREADS, or else every core."""
-    return int(vars(numba.config)["NUMBA_NUM_THREADS"])
+    """The threads that kernels may use: NUMBA_NUM_THREADS, or else every core that the process
+    may use, within its container's CPU quota."""
+    return max(int(os.environ.get("NUMBA_NUM_THREADS") or _cores()), 1)
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
 
 
 def is_shared(cost: int) -> bool:

@@ -217,7 +217,7 @@ def test_the_unit_can_be_given(saved):
         ('{"t":1,"i":1,"j":2}\n\n{"t":1,"i":null,"j":2}\n', "line 3: the source is missing"),
         ('{"t":1,"i":1,"j":2}\n{"t":1,"i":1}\n', "line 2, has no target"),
         ('{"t":1,"i":1,"j":2}\n{"t":1,\n', "line 2: expected one JSON object"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut-off gzip"),
         (b"PAR1 and then nothing", "not a readable Parquet file"),
         ("", "is empty"),
         ("time,source,target\n", "has no rows"),

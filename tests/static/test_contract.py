@@ -1,6 +1,5 @@
 """What every static method promises, through shoal.detect."""
 
-import numba
 import numpy as np
 import pytest
 
@@ -55,7 +54,7 @@ def test_labels_do_not_depend_on_the_thread_count(method, monkeypatch):
     monkeypatch.setattr(threads, "LEAST_SHARED_WORK", 1)
     results = []
     for count in (1, 3):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(count))
         results.append(cluster(graph, method, 5).tolist())
     assert results[0] == results[1]
 
