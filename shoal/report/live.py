@@ -80,6 +80,14 @@ class Live:
                 status, answer = refusal.status, {"error": refusal.reason}
             return status, "application/json", msgspec.json.encode(answer) + b"\n"
 
+    def history(
+        self, key: str | None, node: str, side: str | None = None, level: str | int = "main"
+    ) -> dict[str, Any]:
+        """A node's `since` and `history`, or nothing if it is not known."""
+        timeline = self._timelines.get(key)
+        found = timeline and lookup.node(timeline.history, node)
+        return {name: found[name] for name in ("since", "history")} if found else {}
+
     @property
     def _timelines(self) -> dict[str | None, Any]:
         sinks = list(self._sinks.values())
