@@ -1,27 +1,42 @@
 """Columns of a table: what their names mean, and how their values become node ids."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from numbers import Number
 from typing import Any
+from uuid import UUID
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shoal.errors import ShoalError
+from shoal.state.modes import find_modes
 
 # Header names by role, the most telling first. Case, spaces and punctuation are ignored.
 NAMES = {
     "time": ("time", "timestamp", "t", "ts", "datetime", "date", "unixts", "epoch", "step"),
-    "source": ("source", "from", "src", "i", "sourceid", "fromnodeid", "sender", "node1", "u"),
+    "source": (
+        *("source", "from", "src", "i", "sourceid", "fromnodeid", "sender", "node1", "u"),
+        "idorigh",
+    ),
     "target": (
         *("target", "to", "dst", "j", "targetid", "tonodeid", "tgt", "dest", "destination"),
-        *("recipient", "receiver", "node2", "v"),
+        *("recipient", "receiver", "node2", "v", "idresph"),
     ),
     "weight": ("weight", "weights", "w", "count"),
+    "op": ("op",),
+    "date": ("date", "day"),
     "node": ("node", "id", "nodeid", "name"),
     "community": ("community", "label", "group", "class", "cluster"),
     "confidence": ("confidence",),
+    "side": ("side",),
+    "level": ("level",),
+    "key": ("key",),
 }
-EDGE_ROLES = ("time", "source", "target", "weight")
+EDGE_ROLES = ("time", "source", "target", "weight", "op")
 
 # Above this, a float no longer tells neighbouring integers apart.
 _EXACT_FLOAT = 2**53
@@ -35,15 +50,20 @@ def plain_name(name: Any) -> str:
 def find_roles(names: Sequence[Any], roles: Sequence[str] = EDGE_ROLES) -> dict[str, int]:
     """The position of each role that one of the names stands for."""
     plain = [plain_name(name) for name in names]
-    found = {role: [plain.index(name) for name in NAMES[role] if name in plain] for role in roles}
-    return {role: places[0] for role, places in found.items() if places}
+    found: dict[str, int] = {}
+    for role in roles:
+        places = (plain.index(name) for name in NAMES.get(role, ()) if name in plain)
+        if free := [place for place in places if place not in found.values()]:
+            found[role] = free[0]
+    return found
 
 
 def as_table(value: Any) -> Mapping[Any, Any] | None:
     """The columns, by name, of a data frame, Arrow table, record array or dict; else None."""
     if isinstance(value, dict):
         whole = all(isinstance(name, str) and hasattr(value[name], "__len__") for name in value)
-        return value if whole and len(find_roles(list(value))) >= 2 else None
+        named = whole and len(find_roles(list(value)) | find_modes(list(value))) >= 2
+        return value if named else None
     if isinstance(value, np.ndarray):
         return {name: value[name] for name in value.dtype.names} if value.dtype.names else None
     if hasattr(value, "iloc") and hasattr(value, "columns"):
@@ -51,8 +71,6 @@ def as_table(value: Any) -> Mapping[Any, Any] | None:
     if hasattr(value, "collect_schema"):
         return value.lazy().collect().to_dict()
     if hasattr(value, "__arrow_c_stream__"):
-        import pyarrow as pa
-
         try:
             table = pa.table(value)
         except (pa.ArrowException, TypeError):
@@ -72,26 +90,90 @@ def as_ids(column: Any, role: str) -> Any:
     return _ids_of_objects(list(column), role)
 
 
-class _Everything:
-    def __contains__(self, name: object) -> bool:
+class _Integers(dict[str, Any]):
+    """The originals of ids that were all given as integers."""
+
+    def get(self, name: str, default: Any = None) -> int:
+        return int(name)
+
+    def __bool__(self) -> bool:
         return True
 
 
-def integers_among(columns: Sequence[Any]) -> Container[str]:
-    """The decimal texts of the ids that these columns, as a caller gave them, hold as integers."""
-    mixed = [
-        isinstance(c, list | tuple) or str(getattr(c, "dtype", "")) == "object" for c in columns
-    ]
+def integers_among(columns: Sequence[Any]) -> dict[str, Any]:
+    """By their decimal texts, the ids that these columns, as given, hold as integers."""
+    mixed = list(map(holds_objects, columns))
     whole = [not m and _is_integer(next(iter(c), "")) for m, c in zip(mixed, columns, strict=True)]
     if all(whole):
-        return _Everything()
+        return _Integers()
     return {
-        str(value)
+        str(value): int(str(value))
         for column, is_mixed, is_whole in zip(columns, mixed, whole, strict=True)
         if is_whole or (is_mixed and set(map(type, column)) != {str})
         for value in column
         if _is_integer(value)
     }
+
+
+def holds_objects(column: Any) -> bool:
+    """Whether a column's values may be of any Python type."""
+    return isinstance(column, list | tuple) or str(getattr(column, "dtype", "")) == "object"
+
+
+def is_object_id(kind: type) -> bool:
+    """Whether values of a type, such as tuples, can be ids although neither integers nor text.
+
+    Fractions and dates cannot: among ids, they are the sign of columns in another order.
+    """
+    plain = str | bytes | UUID | Number | np.generic | date | None
+    missing = kind.__name__ == "NAType"
+    return issubclass(kind, Hashable) and not issubclass(kind, plain) and not missing
+
+
+def spell(node: Any) -> str:
+    """The text that stands for a hashable node, the same for equal tuples and equal sets.
+
+    >>> spell((np.int64(1), "a")), spell(frozenset("ba"))
+    ("(1, 'a')", "{'a', 'b'}")
+    """
+    if isinstance(node, tuple):
+        return f"({', '.join(map(spell, node))}{',' * (len(node) == 1)})"
+    if isinstance(node, frozenset):
+        return f"{{{', '.join(sorted(map(spell, node)))}}}"
+    node = node.item() if isinstance(node, np.generic) else node
+    return repr(int(node) if isinstance(node, float) and node.is_integer() else node)
+
+
+def as_removals(column: Any) -> np.ndarray | None:
+    """From a column of `op`, a mask of the rows that remove an edge, if any does. Empty is add."""
+    if not isinstance(column, pa.Array) or column.type != pa.string():
+        values = column.to_pylist() if hasattr(column, "to_pylist") else column
+        column = pa.array(["" if _is_missing(v) else str(v) for v in values], pa.string())
+    words = pc.ascii_lower(pc.ascii_trim_whitespace(column.fill_null("")))
+    codes = pc.index_in(words, pa.array(["remove", "add", ""])).fill_null(-1).to_numpy()
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        raise BadValue(
+            row,
+            f"the op {column[row].as_py()[:100]!r} is neither add nor remove. Mend it or, if the "
+            "column means something else, leave it out (for a file, with --columns op=)",
+        )
+    return None if codes.all() else codes == 0
+
+
+def shared_id(source: Any, target: Any) -> Any:
+    """An id that is in both columns, or None."""
+    first, second = (
+        pa.array(c) if isinstance(c, np.ndarray) else c for c in same_kind([source, target])
+    )
+    both = first.filter(pc.is_in(first, second))
+    return both[0].as_py() if len(both) else None
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (
+        not isinstance(value, str) and str(value) in ("nan", "NaN", "<NA>", "NaT")
+    )
 
 
 def _is_integer(value: Any) -> bool:
@@ -100,8 +182,6 @@ def _is_integer(value: Any) -> bool:
 
 def as_text(ids: Any) -> Any:
     """Ids as Arrow strings."""
-    import pyarrow as pa
-
     return pa.array(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids
 
 
@@ -119,8 +199,6 @@ def join_ids(columns: list[Any]) -> Any:
     columns = same_kind(columns)
     if isinstance(columns[0], np.ndarray):
         return np.concatenate(columns)
-    import pyarrow as pa
-
     return pa.concat_arrays(columns)
 
 
@@ -139,8 +217,6 @@ def _ids_of_array(array: np.ndarray, role: str) -> Any:
 
 
 def _ids_of_arrow(column: Any, role: str) -> Any:
-    import pyarrow as pa
-
     array = column if isinstance(column, pa.Array) else pa.chunked_array(column).combine_chunks()
     if pa.types.is_dictionary(array.type):
         array = array.dictionary.cast(_plain_type(array.dictionary.type)).take(array.indices)
@@ -153,8 +229,6 @@ def _ids_of_arrow(column: Any, role: str) -> Any:
 
 
 def _plain_type(kind: Any) -> Any:
-    import pyarrow as pa
-
     return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
 
 
@@ -168,8 +242,6 @@ def _ids_of_objects(values: list[Any], role: str) -> Any:
             return np.array(values, dtype=np.int64)
         except OverflowError:
             pass
-    import pyarrow as pa
-
     try:
         return pa.array(values if kinds == {str} else list(map(str, values)), pa.string())
     except UnicodeError as error:
@@ -185,9 +257,6 @@ class BadValue(ShoalError):
 
 
 def _one_id(value: Any, role: str, row: int) -> int | str:
-    from decimal import Decimal
-    from uuid import UUID
-
     if isinstance(value, str | UUID):
         return str.__str__(value) if isinstance(value, str) else str(value)
     if isinstance(value, bytes) and value.decode(errors="replace").encode() == value:
@@ -202,6 +271,6 @@ def _one_id(value: Any, role: str, row: int) -> int | str:
         and value % 1 == 0
     ):
         return int(value)
-    if value is None or str(value) in ("nan", "NaN", "<NA>", "NaT"):
+    if _is_missing(value):
         raise BadValue(row, f"the {role} is missing (null or NaN)")
     raise BadValue(row, f"the {role} is {value!r}, but an id must be an exact integer or text")

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import igraph
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -17,8 +18,8 @@ NAMED = [("ann", "007"), ("None", "é")]
 NEVER = [0, 0]
 
 
-def listed(edges):
-    source, target, weight = as_edges(edges)[:3]
+def listed(edges, **kinds):
+    source, target, weight = as_edges(edges, **kinds)[:3]
     columns = [source.tolist(), target.tolist(), *([] if weight is None else [weight.tolist()])]
     return list(zip(*columns, strict=True))
 
@@ -112,6 +113,69 @@ def test_a_matrix_lists_each_pair_once_and_keeps_isolated_nodes():
         assert listed(kind(dense)) == [(0, 1, 2), (1, 3, 5), (2, 2, 0)]
 
 
+def test_a_matrix_keeps_its_direction_or_its_two_modes():
+    square = scipy.sparse.csr_array([[0, 2, 0], [3, 0, 0], [0, 0, 0]])
+    assert listed(square, directed=True) == [(0, 1, 2), (1, 0, 3), (2, 2, 0)]
+    wide = scipy.sparse.csr_array([[4, 0, 1], [0, 0, 0]])
+    assert listed(wide, bipartite=True) == [(0, 0, 4), (0, 2, 1), (1, 0, 0), (0, 1, 0)]
+
+
+@pytest.mark.parametrize("convert", [lambda graph: graph, igraph.Graph.from_networkx])
+def test_a_graph_keeps_its_direction_or_its_two_modes(convert):
+    graph = nx.Graph([("tea", "ann", {"weight": 2}), ("ann", "jam")])
+    arcs = [("ann", "jam", 1), ("ann", "tea", 2), ("jam", "ann", 1), ("tea", "ann", 2)]
+    assert sorted(listed(convert(graph), directed=True)) == arcs
+    assert listed(convert(nx.DiGraph([(2, 1)])), directed=True) == [(2, 1, 1)]
+    nx.set_node_attributes(graph, {"ann": 0, "tea": 1, "jam": 1}, "bipartite")
+    assert sorted(listed(convert(graph), bipartite=True)) == arcs[:2]
+    graph.add_edge("tea", "jam")
+    with pytest.raises(shoal.ShoalError, match="two nodes of one mode"):
+        as_edges(convert(graph), bipartite=True)
+
+
+def test_the_keys_of_a_multigraph_are_not_weights():
+    graph = nx.MultiGraph([(1, 2, {"weight": 5}), (1, 2), (2, 3)])
+    for view in (graph.edges, graph.edges(), graph.edges([1, 2], keys=True)):
+        assert listed(view) == [(1, 2), (1, 2), (2, 3)]
+    views = graph.edges(data=True), graph.edges(data="weight"), graph.edges(keys=True, data=True)
+    for view in (graph, *views):
+        assert listed(view) == [(1, 2, 5), (1, 2, 1), (2, 3, 1)]
+
+
+@pytest.mark.parametrize("name", [lambda n: (n // 4, n % 4), lambda n: frozenset({n, "x"})])
+def test_any_hashable_node_comes_back_as_given(name):
+    graph = nx.relabel_nodes(nx.barbell_graph(4, 0), name)
+    halves = {frozenset(map(name, half)) for half in (range(4), range(4, 8))}
+    for edges in (graph, graph.edges, list(graph.edges), igraph.Graph.from_networkx(graph)):
+        assert set(map(frozenset, shoal.detect(edges).to_sets())) == halves
+    assert shoal.detect(nx.Graph([(0.5, "a"), ("a", 3)])).to_sets() == [{0.5, "a", 3}]
+
+
+def test_op_marks_removals_and_a_missing_weight_is_one():
+    rows = [{"i": 1, "j": 2}, {"i": 1, "j": 2, "op": "Remove", "w": 0}, {"i": 2, "j": 3, "w": 4}]
+    for table in (rows, pl.DataFrame(rows), pa.table(pl.DataFrame(rows))):
+        assert as_edges(table).removed.tolist() == [False, True, False]
+        assert listed(table) == [(1, 2, 1), (1, 2, 1), (2, 3, 4)]
+    assert as_edges(pd.DataFrame({"a": [1], "b": [2], "op": ["add"]})).removed is None
+
+
+@pytest.mark.parametrize(
+    ("names", "asks"),
+    [("user_id item_id", True), ("userId movieId", True), ("gene_id disease_id", True)]
+    + [("customer product", True), ("caller_id callee_id", False), ("user_id friend_id", False)]
+    + [("page linked_page", False), ("source target", False), ("id1 id2", False)],
+)
+def test_two_kinds_of_name_with_shared_ids_are_a_question(names, asks):
+    apart, shared = (pd.DataFrame([(1, 7), (n, 8)], columns=names.split()) for n in (2, 7))
+    assert listed(apart, bipartite=None) == [(1, 7), (2, 8)]
+    assert listed(shared, bipartite=True) == listed(shared, bipartite=False) == [(1, 7), (7, 8)]
+    if asks:
+        with pytest.raises(shoal.ShoalError, match="id 7 is in both.*bipartite=True"):
+            as_edges(shared, bipartite=None)
+    else:
+        assert listed(shared, bipartite=None) == [(1, 7), (7, 8)]
+
+
 def test_detect_keeps_the_isolated_nodes_of_a_graph():
     graph = nx.complete_graph(3)
     graph.add_node(9)
@@ -131,7 +195,13 @@ def test_detect_keeps_the_isolated_nodes_of_a_graph():
         (np.array([[2.0**53, 1, 1]]), "exact integer"),
         ([("a", "b", -1)], r"edge \(a, b\) has weight -1"),
         ([("a", "b", float("nan"))], r"edge \(a, b\) has weight nan"),
-        (pa.table({"i": [1], "j": [2], "w": [None]}), r"edge \(1, 2\)"),
+        (pa.table({"i": [1], "j": [2], "w": [np.inf]}), r"row 0 .* \(1, 2\).*without weights"),
+        (pd.DataFrame({"i": [1, 2], "j": [2, 3], "w": [1, np.nan]}), r"row 1 .* weight nan"),
+        ({"i": [1, 1], "j": [2, 2], "op": ["add", "drop"]}, "row 1 .* 'drop' is neither add nor"),
+        (np.ones((5, 4, 2), int), "one snapshot at a time"),
+        (list(np.ones((5, 2, 2), int)), "an id must be"),
+        (1 - np.eye(3), "may be an adjacency matrix"),
+        ([((1, 2), "(1, 2)")], "two different nodes"),
         (["ab", "cd"], "edge 0 is 'ab'"),
         ([(1, 2), (3,)], "edge 1 is"),
         (np.zeros((4, 4)), r"shape \(m, 2\)"),
@@ -164,6 +234,6 @@ def test_a_partition_converts():
 def test_optional_libraries_are_not_imported():
     code = (
         "import sys; from shoal.state.edges import as_edges; as_edges([(1, 2)]);"
-        "assert not {'pandas', 'polars', 'networkx', 'scipy', 'pyarrow'} & set(sys.modules)"
+        "assert not {'pandas', 'polars', 'networkx', 'igraph'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
