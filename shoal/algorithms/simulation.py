@@ -36,7 +36,7 @@ class Model:
     """The c-th community's size is in proportion to c ** -size_skew; 0 makes them equal."""
 
     def __post_init__(self) -> None:
-        _check_sizes(self.nodes, self.k, self.size_skew)
+        check_sizes(self.nodes, self.k, self.size_skew)
         probability("drift", self.drift)
         probability("churn", self.churn)
         if self.degree_tail is not None and not self.degree_tail > 2:
@@ -62,7 +62,7 @@ class Model:
 
         `p11` and `q11` are the chances that an edge lasts another snapshot, inside and between.
         """
-        _check_sizes(nodes, k, size_skew)
+        check_sizes(nodes, k, size_skew)
         if not degree >= 0:
             raise ShoalError(f"degree must be at least 0, not {degree}")
         mixing = probability("mixing", mixing) if k > 1 else 0.0
@@ -196,7 +196,8 @@ def _shares(k: int, skew: float) -> np.ndarray:
     return sizes / sizes.sum()
 
 
-def _check_sizes(nodes: int, k: int, skew: float) -> None:
+def check_sizes(nodes: int, k: int, skew: float = 0.0) -> None:
+    """Refuse sizes that no simulation can have."""
     if whole("nodes", nodes, 2) > MOST_NODES:
         raise ShoalError(f"a simulation holds at most {MOST_NODES:,} nodes, not {nodes:,}")
     if whole("k", k) > nodes:
