@@ -19,7 +19,7 @@ from shoal.errors import ShoalError
 
 Tree = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"\x89shoal\r\n"
 _PREFIX = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
@@ -60,6 +60,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    if os.name == "nt":  # Windows cannot open a folder, and journals the renaming itself.
+        return
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

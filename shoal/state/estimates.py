@@ -47,6 +47,11 @@ REPEATS_KEPT = 0.8
 class Estimates(Stored):
     """Densities, persistence, drift and burstiness, as decayed counts and as what they imply."""
 
+    FIELDS = """
+        counts model kept_ratio ended_ratio span_support drift moves exposure confidence
+        burstiness trust pace repeats familiar familiar_pairs fresh totals chains
+    """
+
     def __init__(self) -> None:
         self.counts = np.zeros((0, 2, 3, 3))
         """By community; tempered or plain; kind of transition; and UNSURE, BETWEEN or INSIDE."""

@@ -17,6 +17,8 @@ from shoal.state.stored import Stored, grown
 class Filter(Stored):
     """The arrays of `Beliefs` for every slot, and what it has tallied since they were read."""
 
+    FIELDS = "names odds jumps frozen tallies"
+
     def __init__(self) -> None:
         self.clear()
         self._workspace = workspace(0)

@@ -1,13 +1,14 @@
 """Who belongs to which community, under ids that last."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.lineage import Lineage, trace
-from shoal.state.nodes import NO_SLOTS
+from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.stored import Stored, grown
 
 UNREPORTED = -2
@@ -23,6 +24,13 @@ class Event:
     after: tuple[int, ...]
     sizes_before: tuple[int, ...]
     sizes_after: tuple[int, ...]
+    members: tuple[Any, ...] = field(default=(), repr=False)
+    """The ids of the nodes whose community it changed."""
+    revised: bool = False
+    """True if the estimate got better, and False if the network changed."""
+    evidence: float = 0.0
+    """In nats."""
+    member_sides: tuple[str, ...] | None = field(default=None, repr=False)
 
 
 class Membership(Stored):
@@ -34,7 +42,10 @@ class Membership(Stored):
     Methods read the arrays freely, but write `labels` only through `assign` and `adopt`.
     """
 
-    def __init__(self) -> None:
+    FIELDS = "labels confidence reported ids sizes born next_id t"
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
         self.labels = np.empty(0, np.int32)
         """Each slot's community number, or -1."""
         self.confidence = np.empty(0, np.float32)
@@ -104,7 +115,7 @@ class Membership(Stored):
         fresh = np.flatnonzero(~kept & (sizes > 0))
         ids, born = np.full(count, -1), np.full(count, self.t)
         ids[kept], born[kept] = (a[lineage.continues[kept]] for a in (self.ids, self.born))
-        ids[fresh] = self._new_ids(len(fresh))
+        ids[fresh] = self.new_ids(len(fresh))
         self._note_lineage(lineage, ids, sizes)
         self._touched.append(np.flatnonzero((old >= 0) | (proposal >= 0)).astype(np.int32))
         old[:] = proposal
@@ -117,6 +128,9 @@ class Membership(Stored):
         _ids(self.labels, self.ids, slots, found)
         return found
 
+    def is_reported(self, slots: np.ndarray) -> np.ndarray:
+        return self.reported.take(slots) != UNREPORTED
+
     def drain(self) -> tuple[np.ndarray, tuple[Event, ...]]:
         """The slots that are new or have another id since the last call, and the events."""
         events, self._events = tuple(self._events), []
@@ -127,7 +141,7 @@ class Membership(Stored):
         changed.sort()
         return changed, events
 
-    def _new_ids(self, count: int) -> np.ndarray:
+    def new_ids(self, count: int) -> np.ndarray:
         self.next_id += count
         return np.arange(self.next_id - count, self.next_id)
 
@@ -141,7 +155,7 @@ class Membership(Stored):
         nothing = NO_SLOTS, NO_SLOTS
         for number in np.flatnonzero((self.sizes > 0) & (self.ids < 0)):
             at = [number]
-            self.ids[at], self.born[at] = self._new_ids(1), self.t
+            self.ids[at], self.born[at] = self.new_ids(1), self.t
             self._note("birth", nothing, (self.ids[at], self.sizes[at]))
         for number in np.flatnonzero((self.sizes == 0) & (self.ids >= 0)):
             targets, counts = np.unique(after[before == number], return_counts=True)

@@ -4,12 +4,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from shoal.algorithms import hashing
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread, together
-from shoal.state.edges import Edges
+from shoal.errors import ShoalError
+from shoal.state.edges import Edges, as_edges
+from shoal.state.partition import SIDES
 from shoal.state.stored import Stored, Tree, grown
 
 NO_SLOTS = np.empty(0, np.int32)
@@ -21,6 +24,11 @@ BLOCK = 1024
 # Ids are looked up this many at a time, so that their keys stay in the cache.
 PIECE = 1 << 15
 
+# The bit of a key's tail that tells a target from a source, where there are two modes.
+TARGET = 2
+# What Python takes for a string, besides its text.
+STRING_BYTES = 64
+
 Keys = tuple[np.ndarray, np.ndarray]
 
 
@@ -30,7 +38,11 @@ class Nodes(Stored):
     New nodes take slots in the order of their ids, so that the order of edges has no effect.
     """
 
-    def __init__(self) -> None:
+    FIELDS = "extent count heads tails last_seen free"
+
+    def __init__(self, two_modes: bool = False) -> None:
+        self.two_modes = two_modes
+        self.text_bytes = 0
         self.extent = 0
         """Slots from here on have never been used."""
         self.count = 0
@@ -60,52 +72,75 @@ class Nodes(Stored):
         """The ids as first given: int64, or objects once any id is text."""
         return (self.heads if self._names is None else self._names).take(slots)
 
-    def find(self, column: Any) -> np.ndarray:
-        """The slot of each id in a column, or -1."""
-        return self._find(column)[0]
+    def is_target(self, slots: np.ndarray) -> np.ndarray:
+        return (self.tails.take(slots) & TARGET * self.two_modes) != 0
 
-    def admit(self, edges: Edges, t: int, loops: bool = False) -> tuple[np.ndarray, ...]:
+    def sides(self, slots: np.ndarray) -> np.ndarray | None:
+        """Each node's side by name, if there are two modes."""
+        return SIDES.take(self.is_target(slots).view(np.int8)) if self.two_modes else None
+
+    def find(self, column: Any, target: bool = False) -> np.ndarray:
+        """The slot of each id in a column, or -1."""
+        return self._find(column, target)[0]
+
+    def look_up(self, ids: Any, target: bool = False) -> np.ndarray:
+        """`find`, for ids as a caller holds them."""
+        return self.find(_listed(ids).source, target)
+
+    def enter(self, ids: Any, target: bool, t: int) -> np.ndarray:
+        """Add nodes without edges, and return their slots."""
+        edges = _listed(ids)
+        unused = {"source" if target else "target": edges.source[:0]}
+        self._note_new(self.add(edges._replace(**unused)), t)
+        return self.find(edges.source, target)
+
+    def count_unknown(self, edges: Edges) -> int:
+        """How many nodes these edges name that are not known."""
+        ends = [
+            _rows(c, np.flatnonzero(self.find(c, bool(s)) < 0)) for s, c in enumerate(edges[:2])
+        ]
+        return len(self._distinct_keys(*ends)[-1])
+
+    def admit(self, edges: Edges, t: int) -> tuple[np.ndarray, ...]:
         """The slots of both ends of each edge, and the slots of the nodes that are new.
 
-        Without `loops`, an unknown node that has only a self-loop is left at -1.
+        An unknown node stays at -1 if it is only in removals, or in self-loops that have weight.
         """
-        source, unknown_sources = self._find(edges.source)
-        target, unknown_targets = self._find(edges.target)
+        source, unknown_sources = self._find(edges.source, False)
+        target, unknown_targets = self._find(edges.target, True)
         if not unknown_sources and not unknown_targets:
             return source, target, NO_SLOTS
         rows = np.flatnonzero((source < 0) | (target < 0))
         columns = [_rows(column, rows) for column in edges[:2]]
-        wanted = True if loops else _differ(*map(_keys, columns))
+        wanted = _differ(self._keys(columns[0], False), self._keys(columns[1], True))
+        if edges.weight is not None:
+            wanted |= edges.weight[rows] == 0
+        if edges.removed is not None:
+            wanted &= ~edges.removed[rows]
         first, second = (
             _rows(column, np.flatnonzero(wanted & (_rows(slots, rows) < 0)))
             for column, slots in zip(columns, (source, target), strict=True)
         )
-        new = self.add(edges._replace(source=first, target=second))
-        self.last_seen[new] = t
-        self._oldest[new // BLOCK] = np.minimum(self._oldest[new // BLOCK], t)
-        source[rows], target[rows] = map(self.find, columns)
+        self._note_new(new := self.add(edges._replace(source=first, target=second)), t)
+        source[rows], target[rows] = self.find(columns[0]), self.find(columns[1], True)
         return source, target, new
 
     def add(self, edges: Edges) -> np.ndarray:
         """Give a slot to each distinct id in both columns, none of which is known."""
-        source, target = (partial(_distinct, column) for column in edges[:2])
-        columns = together(source, target, len(edges.source))
-        keys = [_keys(column) for column in columns]
-        heads = np.concatenate([head for head, _ in keys])
-        tails = np.concatenate([grown(tail, len(head)) for head, tail in keys])
-        order = np.lexsort((heads, tails))
-        first = np.ones(len(order), bool)
-        first[1:] = (np.diff(heads[order]) != 0) | (np.diff(tails[order]) != 0)
-        order = order[first]
+        columns, heads, tails, order = self._distinct_keys(edges.source, edges.target)
         slots = self._take_slots(len(order))
         if self._names is None and not all(isinstance(c, np.ndarray) for c in columns):
             self._names = self.heads.astype(object)
+            self._names[self.last_seen == VACANT] = None
+            self.text_bytes = _text_bytes(self._names)
         if self._names is not None:
             names = np.array([name for column in columns for name in column.tolist()], object)
-            texts = sorted(order[tails[order] != 0].tolist(), key=names.__getitem__)
-            order = np.concatenate([order[tails[order] == 0], np.array(texts, np.int64)])
-            names = names[order]
-            self._names[slots] = edges.as_given(names.tolist()) if edges.integers else names
+            is_text = tails[order] & 1 == 1
+            texts = sorted(order[is_text].tolist(), key=names.__getitem__)
+            order = np.concatenate([order[~is_text], np.array(texts, np.int64)])
+            names = edges.as_given(names[order].tolist()) if edges.originals else names[order]
+            self._names[slots] = names
+            self.text_bytes += _text_bytes(names)
         self.heads[slots], self.tails[slots] = heads[order], tails[order]
         hashing.insert(self._table, self.heads, self.tails, slots)
         return slots
@@ -123,29 +158,60 @@ class Nodes(Stored):
         hashing.remove(self._table, self.heads, self.tails, slots)
         self.last_seen[slots] = VACANT
         if self._names is not None:
+            self.text_bytes -= _text_bytes(self._names[slots])
             self._names[slots] = None
         vacant = self.extent - self.count
         self.free[vacant : vacant + len(slots)] = slots[::-1]
         self.count -= len(slots)
 
     def state(self) -> Tree:
-        return super().state() | {"names": None if self._names is None else self._names.tolist()}
+        names = None if self._names is None else self._names.tolist()
+        if names and not set(map(type, names)) <= {int, str, type(None)}:
+            names = [name if name is None else _as_json(name) for name in names]
+        return super().state() | {"names": names}
 
     def restore(self, tree: Tree) -> None:
+        if "names" not in tree:
+            raise ShoalError("this checkpoint lacks field 'names' of Nodes")
         super().restore({name: value for name, value in tree.items() if name != "names"})
-        self._names = None if tree["names"] is None else np.array(tree["names"], object)
+        if (names := tree["names"]) is not None:
+            self._names = np.fromiter(map(_from_json, names), object, len(names))
+            self._names[self.last_seen == VACANT] = None
+            self.text_bytes = _text_bytes(self._names)
         self._index()
 
-    def _find(self, column: Any) -> tuple[np.ndarray, int]:
-        slots = scratch(len(column), np.int32)
-        if len(column) > PIECE:
-            return slots, sum(spread(partial(self._find_pieces, column, slots), len(slots)))
-        heads, tails = _keys(column)
-        return slots, hashing.find(self._table, heads, tails, slots)
+    def _note_new(self, slots: np.ndarray, t: int) -> None:
+        self.last_seen[slots] = t
+        self._oldest[slots // BLOCK] = np.minimum(self._oldest[slots // BLOCK], t)
 
-    def _find_pieces(self, column: Any, slots: np.ndarray, start: int, stop: int) -> int:
-        pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
-        return sum(hashing.find(self._table, *_keys(column[p]), slots[p]) for p in pieces)
+    def _keys(self, column: Any, target: bool) -> Keys:
+        heads, tails = _keys(column)
+        if self.two_modes and (target or len(tails)):
+            tails = grown(tails, len(heads)) & ~TARGET | np.int32(TARGET * target)
+        return heads, tails
+
+    def _distinct_keys(self, source: Any, target: Any) -> tuple[Any, ...]:
+        """Each column's distinct ids; their keys, end to end; and the distinct keys' order."""
+        columns = together(partial(_distinct, source), partial(_distinct, target), len(source))
+        keys = self._keys(columns[0], False), self._keys(columns[1], True)
+        heads = np.concatenate([head for head, _ in keys])
+        tails = np.concatenate([grown(tail, len(head)) for head, tail in keys])
+        order = np.lexsort((heads, tails))
+        first = np.ones(len(order), bool)
+        first[1:] = (np.diff(heads[order]) != 0) | (np.diff(tails[order]) != 0)
+        return columns, heads, tails, order[first]
+
+    def _find(self, column: Any, target: bool) -> tuple[np.ndarray, int]:
+        slots = scratch(len(column), np.int32)
+        if len(column) <= PIECE:
+            return slots, hashing.find(self._table, *self._keys(column, target), slots)
+
+        def find_pieces(start: int, stop: int) -> int:
+            pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
+            find = partial(hashing.find, self._table)
+            return sum(find(*self._keys(column[piece], target), slots[piece]) for piece in pieces)
+
+        return slots, sum(spread(find_pieces, len(slots)))
 
     def _take_slots(self, wanted: int) -> np.ndarray:
         vacant = self.extent - self.count
@@ -177,7 +243,7 @@ def _keys(column: Any) -> Keys:
     heads, tails = np.empty(len(column), np.int64), np.empty(len(column), np.int32)
     if len(column):
         _, offsets, data = column.buffers()
-        width = np.int64 if column.type.id == _LARGE_STRING else np.int32
+        width = np.int64 if pa.types.is_large_string(column.type) else np.int32
         bounds = np.frombuffer(offsets, width)[column.offset : column.offset + len(column) + 1]
         text = np.frombuffer(data or b"", np.uint8)
         text.setflags(write=False)
@@ -185,7 +251,29 @@ def _keys(column: Any) -> Keys:
     return heads, tails
 
 
-_LARGE_STRING = 34  # Arrow's type id; pyarrow is not imported for the sake of integer ids.
+def _listed(ids: Any) -> Edges:
+    """Ids as the self-loops of as many edges."""
+    if isinstance(ids, np.ndarray) and ids.dtype == np.int64:
+        return Edges(ids, ids)
+    return as_edges([(node, node) for node in ids])
+
+
+def _text_bytes(names: np.ndarray) -> int:
+    texts = [str(name) for name in names.tolist() if name is not None]
+    return STRING_BYTES * len(texts) + len("".join(texts).encode())
+
+
+def _as_json(name: Any) -> Any:
+    name = name.item() if isinstance(name, np.generic) else name
+    if isinstance(name, tuple):
+        return list(map(_as_json, name))
+    if not isinstance(name, int | float | str):
+        raise ShoalError(f"a checkpoint holds ids that are integers, text or tuples, not {name!r}")
+    return name
+
+
+def _from_json(name: Any) -> Any:
+    return tuple(map(_from_json, name)) if isinstance(name, list) else name
 
 
 def _rows(column: Any, rows: np.ndarray) -> Any:

@@ -44,6 +44,8 @@ class Pairs(Stored):
     To walk a row, start at `rows[slot]` and call `records.follow` until the pair is -1.
     """
 
+    FIELDS = "records size blank rows live_keys live clock unit refractory"
+
     def __init__(self) -> None:
         self.records = np.zeros(0, records.PAIR)
         self.size = 0

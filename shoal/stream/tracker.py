@@ -2,21 +2,24 @@
 
 import json
 import os
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from shoal.errors import ShoalError, whole
-from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, Budget
+from shoal.state import checkpoint
+from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, surplus_nodes
 from shoal.state.edges import Edges, as_edges
+from shoal.state.levels import Level, Levels, level_index
 from shoal.state.membership import Membership
 from shoal.state.nodes import NO_SLOTS, Nodes
-from shoal.state.pairs import Pairs
-from shoal.state.partition import Partition, empty_partition
+from shoal.state.partition import SIDES, Partition, empty_partition, make_frame
 from shoal.state.stored import Stored, Tree
-from shoal.stream import inspection, methods
-from shoal.stream.methods.base import Context, Step
+from shoal.stream import inspection, methods, migration
+from shoal.stream.changes import with_removals
+from shoal.stream.methods.base import Contacts, Context
 from shoal.stream.update import Update
 
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
@@ -26,23 +29,32 @@ MOST_T = 2**62 - 1
 MOST_EDGES = 500_000_000
 
 _whole = partial(whole, most=MOST_T)
+_Gone = list[tuple[np.ndarray, np.ndarray]]
+"""Dropped ids, each lot with a mask of the targets of a two-mode graph."""
 
 
 class Tracker(Stored):
     """Follows communities through a sequence of snapshots. Not safe to share between threads.
 
     Args:
-        k: The number of communities; by default it is learned, and may change.
+        k: The number of communities at the main level; by default it is learned, and may change.
         method: "auto", "known", "learned", "persistent", "rates" or "semi-supervised".
         init: A static method for the first labels, "random", or a Partition.
         forget_after: Snapshots of silence after which a node is dropped.
         seed: Labels depend on the snapshots and on this alone.
         memory: Bytes for nodes and pairs. Beyond it, the faintest and longest-silent go.
+        directed: Whether a -> b and b -> a are two pairs.
+        bipartite: Whether source 7 and target 7 are two nodes.
+        lasting: Whether an edge stays until it is removed.
         options: The method's own settings.
 
     >>> tracker = Tracker()
     >>> tracker.update([("a", "b"), ("b", "c")]).changed.to_dict()
     {'a': 0, 'b': 0, 'c': 0}
+    """
+
+    FIELDS = """
+        format settings t given evicted_pairs evicted_nodes _nodes _membership _levels method
     """
 
     def __init__(
@@ -53,106 +65,137 @@ class Tracker(Stored):
         forget_after: int | None = None,
         seed: int = 0,
         memory: int = DEFAULT_MEMORY,
+        *,
+        directed: bool = False,
+        bipartite: bool | None = None,
+        lasting: bool = False,
         **options: Any,
     ) -> None:
         if not isinstance(init, Partition) and init not in INITS:
             raise ShoalError(f"init must be a Partition or one of {', '.join(INITS)}: {init!r}")
+        kinds = {"directed": directed, "bipartite": bipartite, "lasting": lasting}
+        for name, value in kinds.items():
+            if value is not None and not isinstance(value, bool):
+                raise ShoalError(f"{name} must be true or false, not {value!r}")
+        self.format = checkpoint.FORMAT
         self.settings = {
             "k": None if k is None else _whole("k", k, 1),
             "method": method,
             "init": "auto" if isinstance(init, Partition) else init,
-            "forget_after": None
-            if forget_after is None
-            else _whole("forget_after", forget_after, 1),
             "seed": _whole("seed", seed, 0),
-            "memory": _whole("memory", memory, LEAST_MEMORY),
+            **kinds,
             **json.loads(json.dumps(options, default=lambda value: np.asarray(value).tolist())),
         }
+        self.configure(memory=memory, forget_after=forget_after)
         self.t: int | None = None
         """The number of the latest snapshot."""
         self.given = isinstance(init, Partition)
         self.evicted_pairs = self.evicted_nodes = 0
-        self.nodes, self.pairs, self.membership = Nodes(), Pairs(), Membership()
+        self._nodes = Nodes(bool(bipartite))
+        self._membership = Membership(self._nodes)
+        self._levels = Levels(self._membership)
         self._context = Context(
-            self.nodes,
-            self.pairs,
-            self.membership,
-            self.settings["k"],
-            "given" if self.given else self.settings["init"],
-            self.settings["seed"],
+            *(self._nodes, self._membership, self._levels, self.settings["k"]),
+            *("given" if self.given else self.settings["init"], self.settings["seed"]),
+            *(bool(directed), bool(bipartite), bool(lasting)),
         )
         self.method = methods.build(method, self._context, {n: self.settings[n] for n in options})
         if isinstance(init, Partition):
             self._enter(init)
 
-    def update(self, edges: Any, t: int | None = None) -> Update:
-        """Take in one snapshot. `t` defaults to the next; skipped numbers are empty snapshots."""
-        edges = as_edges(edges)
-        if len(edges.source) > MOST_EDGES:
-            raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")
+    def configure(self, **limits: int | None) -> None:
+        """Change `memory` or `forget_after`, from the next update on."""
+        if unknown := limits.keys() - {"memory", "forget_after"}:
+            raise ShoalError(f"only memory and forget_after can change, not {min(unknown)}")
+        if "memory" in limits:
+            limits["memory"] = _whole("memory", limits["memory"], LEAST_MEMORY)
+        if limits.get("forget_after") is not None:
+            limits["forget_after"] = _whole("forget_after", limits["forget_after"], 1)
+        self.settings |= limits
+
+    def update(self, edges: Any, t: int | None = None, removed: Any = None) -> Update:
+        """Take in one snapshot. `t` defaults to the next; skipped numbers are empty snapshots.
+
+        Of lasting edges, those `removed` go before `edges` are added.
+        """
+        edges = self._read(edges, removed)
         following = 0 if self.t is None else self.t + 1
         least = -MOST_T if self.t is None else following
         t = following if t is None else whole("t", t, least, MOST_T)
-        forgotten = []
-        if self.t is not None and t > following:
-            if len(self.pairs.live):
-                self._step(following, NO_SLOTS, NO_SLOTS, NO_SLOTS)
-            forgotten += self._forget_silent(t - 1)
-        self._step(t, *self._admit(edges, t))
-        forgotten += self._forget_silent(t) + self._fit_budget(t)
-        changed, events = self.membership.drain()
-        nobody = empty_partition(self.nodes.id_type)
-        return Update(
-            t,
-            len(self.pairs.live),
-            self._partition(changed) if len(changed) else nobody,
-            self._still_gone(forgotten) if forgotten else nobody.nodes,
-            events,
-            self.parameters,
-        )
+        gone: _Gone = []
+        if self.t is not None and t > following and self.settings["forget_after"]:
+            self._step(following, Edges(*np.empty((2, 0), np.int64)))
+            gone += self._forget_silent(t - 1)
+        count, ignored = self._step(t, edges)
+        gone += self._forget_silent(t) + self._fit_budget(t)
+        return self._report(count, ignored, gone)
 
-    def partition(self) -> Partition:
+    def partition(self, level: Level = "main") -> Partition:
         """Every known node's community, now."""
-        return self._partition(self.nodes.occupied())
+        return self._partition(self._nodes.occupied(), self._index(level))
+
+    def levels(self) -> list[Partition]:
+        """The partition at every level, finest first. Each community lies in one of the next."""
+        return [self.partition(index) for index in range(self._levels.count)]
+
+    def lookup(
+        self, nodes: Iterable[Any], level: Level = "main", side: str | None = None
+    ) -> Partition:
+        """The communities of those of these ids that are known. Without `side`, both are tried."""
+        return self._partition(self._find(list(nodes), side), self._index(level))
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The current estimates."""
         return self.method.parameters()
 
-    def explain(self, node: Any, top: int = 5) -> dict[str, Any]:
-        """A node's community, its `top` runners-up, and the neighbours that weigh most."""
-        slot = int(self.nodes.find(as_edges([(node, node)]).source)[0])
-        if slot < 0:
+    def explain(
+        self, node: Any, top: int = 5, level: Level = "main", side: str | None = None
+    ) -> dict[str, Any]:
+        """A node's community, its `top` runners-up, and the ties that weigh most."""
+        slots = self._find([node], side).tolist()
+        if not slots:
             raise ShoalError(f"the tracker knows no node {node!r}")
-        return inspection.explain(self._context, self.method, slot, top)
+        if len(slots) > 1:
+            raise ShoalError(f'both sides have a node {node!r}: give side="source" or "target"')
+        return inspection.explain(self._context, self.method, slots[0], top, self._index(level))
 
-    def communities(self) -> list[dict[str, Any]]:
-        """Each community's `id`, `size`, `density` and `age` in snapshots, largest first."""
-        return inspection.communities(self._context, self.method)
+    def communities(self, level: Level = "main") -> list[dict[str, Any]]:
+        """Each community's `id`, `size`, `density`, `age`, `last_active`, `level` and `parent`."""
+        return inspection.communities(self._context, self.method, self._index(level))
+
+    def nodes(self, library: str = "pandas", level: Level = "main") -> Any:
+        """A table of each node's community, activity, and share of it inside and across."""
+        columns = inspection.node_table(self._context, self.method, self._index(level))
+        return make_frame(columns, library)
+
+    def links(self, library: str = "pandas", level: Level = "main") -> Any:
+        """A table of the remembered traffic between communities, and within each."""
+        columns = inspection.link_table(self._context, self.method, self._index(level))
+        return make_frame(columns, library)
+
+    def ties(self, library: str = "pandas", top: int | None = None) -> Any:
+        """A table of the remembered pairs and their traffic, or of each node's `top` strongest."""
+        return make_frame(inspection.tie_table(self._context, self.method, top), library)
 
     def stats(self) -> dict[str, int]:
         """How much the tracker holds, and how much the memory budget has evicted so far."""
         return {
-            "nodes": self.nodes.count,
-            "pairs": self.pairs.count,
-            "communities": int(np.count_nonzero(self.membership.sizes)),
-            "memory_bytes": self._budget().used(),
+            "nodes": self._nodes.count,
+            "pairs": self.method.pair_count(),
+            "communities": int(np.count_nonzero(self._membership.sizes)),
+            "memory_bytes": self._node_bytes() + self.method.pair_bytes(),
             "evicted_pairs": self.evicted_pairs,
             "evicted_nodes": self.evicted_nodes,
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, atomically. A tracker loaded from it goes on exactly as this one."""
-        from shoal.state import checkpoint
-
         checkpoint.save(path, self.state())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote."""
-        from shoal.state import checkpoint
-
+        """Read what `save` wrote, in this version or an earlier one."""
         return cls.from_state(checkpoint.load(path))
 
     @classmethod
@@ -161,7 +204,9 @@ class Tracker(Stored):
         if not {"settings", "nodes", "method"} <= tree.keys():
             raise ShoalError("this checkpoint does not hold a tracker")
         tracker = cls(**tree["settings"])
-        tracker.restore(tree)
+        if odd := tracker.settings.keys() - tree["settings"].keys() - migration.added(tree):
+            raise ShoalError(f"this checkpoint lacks the setting {min(odd)!r}")
+        tracker.restore(migration.upgraded(tree, tracker.settings))
         if tracker.given:
             tracker.method._init = "given"
         return tracker
@@ -169,71 +214,144 @@ class Tracker(Stored):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(),)
 
-    def _step(self, t: int, source: np.ndarray, target: np.ndarray, arrived: np.ndarray) -> None:
-        first = self.t is None
-        skipped = 0 if self.t is None else t - self.t - 1
-        self.t = self.membership.t = t
-        if first and self.given:
-            arrived = self.nodes.occupied()
-            self.nodes.last_seen[arrived] = self.membership.born[:] = t
-        if len(arrived):
-            self.membership.admit(arrived)
-        transitions = self.pairs.advance(source, target, first, self.nodes.last_seen, t)
-        self.method.step(Step(t, first, skipped, arrived, transitions))
+    def _read(self, edges: Any, removed: Any) -> Edges:
+        """A snapshot as columns. All that can refuse it comes here, before any change."""
+        read = partial(
+            as_edges, directed=self._context.directed, bipartite=self.settings["bipartite"]
+        )
+        edges = read(edges) if removed is None else with_removals(read(edges), read(removed))
+        if len(edges.source) > MOST_EDGES:
+            raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")
+        if self._context.lasting:
+            self._check_room(edges)
+        elif edges.removed is not None and edges.removed.any():
+            raise ShoalError(
+                f"row {edges.removed.argmax()} (counting from 0) removes an edge, but these edges "
+                "are taken as contacts: set `lasting` for edges that stay until removed"
+            )
+        return edges
 
-    def _admit(self, edges: Edges, t: int, loops: bool = False) -> tuple[np.ndarray, ...]:
-        slots = self.nodes.admit(edges, t, loops)
-        if len(slots[2]) and self.nodes.capacity > len(self.pairs.rows):
-            for part in (self.pairs, self.membership, self.method):
-                part.reserve(self.nodes.capacity)
+    def _check_room(self, edges: Edges) -> None:
+        """Lasting edges are never evicted, so those that would not fit are refused."""
+        ending = 0 if edges.removed is None else int(np.count_nonzero(edges.removed))
+        growth, memory = len(edges.source) - 2 * ending, self.settings["memory"]
+        needed = self._node_bytes() + self.method.pair_bytes(growth)
+        if growth > 0 and needed + 2 * growth * NODE_BYTES > memory:
+            needed += self._nodes.count_unknown(edges) * NODE_BYTES
+            if needed > memory:
+                raise ShoalError(
+                    f"these lasting edges need {needed >> 20:,} MiB, and the memory budget is "
+                    f"{memory >> 20:,} MiB. None was dropped or added: raise the budget"
+                )
+
+    def _step(self, t: int, edges: Edges) -> tuple[int, int]:
+        source, target, arrived = self._admit(edges, t)
+        first, skipped = self.t is None, 0 if self.t is None else t - self.t - 1
+        self.t = self._membership.t = t
+        if first and self.given:
+            arrived = self._nodes.occupied()
+            self._nodes.last_seen[arrived] = self._membership.born[:] = t
+        if len(arrived):
+            self._membership.admit(arrived)
+        if edges.weight is not None and not edges.weight.all():
+            listed = edges.weight == 0
+            self._nodes.last_seen[np.setdiff1d([source[listed], target[listed]], -1)] = t
+            source[listed] = target[listed] = -1
+        rows = source, target, edges.weight, edges.removed
+        return self.method.take(Contacts(t, first, skipped, arrived, *rows))
+
+    def _admit(self, edges: Edges, t: int) -> tuple[np.ndarray, ...]:
+        slots = self._nodes.admit(edges, t)
+        self._reserve()
         return slots
+
+    def _reserve(self) -> None:
+        if self._nodes.capacity > len(self._membership.labels):
+            for part in (self._membership, self._levels, self.method):
+                part.reserve(self._nodes.capacity)
 
     def _enter(self, given: Partition) -> None:
         """Start from a Partition's nodes, and keep its community ids."""
-        column = as_edges(np.column_stack([given.nodes, given.nodes])).source
-        slots = self._admit(Edges(column, column), -MOST_T, loops=True)[0]
-        if self.nodes.count != len(slots):
+        if self._context.bipartite and given.side is None:
+            raise ShoalError("with bipartite, init must be a Partition that has `side`")
+        targets = np.zeros(len(given), bool) if given.side is None else given.side == SIDES[1]
+        slots = np.empty(len(given), np.int32)
+        for side in (False, True):
+            slots[targets == side] = self._nodes.enter(given.nodes[targets == side], side, -MOST_T)
+        self._reserve()
+        if self._nodes.count != len(slots):
             raise ShoalError("init lists a node twice")
-        self.membership.enter(slots, np.asarray(given.labels))
-        if (k := self.settings["k"]) and (count := len(self.membership.ids)) > k:
+        self._membership.enter(slots, np.asarray(given.labels))
+        if (k := self.settings["k"]) and (count := len(self._membership.ids)) > k:
             raise ShoalError(f"init has {count} communities, more than k = {k}")
 
-    def _forget_silent(self, t: int) -> list[np.ndarray]:
+    def _forget_silent(self, t: int) -> _Gone:
         span = self.settings["forget_after"]
-        return [] if span is None else self._drop(self.nodes.silent_since(t - span))
+        return [] if span is None else self._drop(self._nodes.silent_since(t - span), t)
 
-    def _budget(self) -> Budget:
-        node_bytes = NODE_BYTES + self.method.node_bytes()
-        return Budget(self.nodes, self.pairs, self.settings["memory"], node_bytes)
+    def _node_bytes(self) -> int:
+        return self._nodes.count * (NODE_BYTES + self.method.node_bytes()) + self._nodes.text_bytes
 
-    def _fit_budget(self, t: int) -> list[np.ndarray]:
-        budget = self._budget()
-        if budget.roomy():
-            return []
-        surplus = budget.surplus_nodes(t)
-        self.evicted_nodes += len(surplus)
-        forgotten = self._drop(surplus)
-        wanted = self.method.pairs_wanted()
-        if (most := budget.pairs_to_keep(wanted)) is not None:
-            over_budget = self.pairs.size > budget.pairs_allowed()
-            self.evicted_pairs += self.pairs.compact(most) * over_budget
-            self.method.compacted()
-        return forgotten
+    def _fit_budget(self, t: int) -> _Gone:
+        memory, gone = self.settings["memory"], []
+        if len(surplus := surplus_nodes(self._nodes, self._node_bytes(), memory, t)):
+            gone = self._drop(surplus, t)
+            self.evicted_nodes += sum(len(ids) for ids, _ in gone)
+        self.evicted_pairs += self.method.fit(max(memory - self._node_bytes(), 0))
+        return gone
 
-    def _drop(self, slots: np.ndarray) -> list[np.ndarray]:
+    def _drop(self, slots: np.ndarray, t: int) -> _Gone:
+        if len(slots):
+            anchored = self.method.anchored(slots)
+            self._nodes.last_seen[slots[anchored]] = t
+            slots = slots[~anchored]
         if not len(slots):
             return []
-        ids = self.nodes.ids(slots)
-        for part in (self.method, self.membership, self.pairs, self.nodes):
+        gone = self._nodes.ids(slots), self._nodes.is_target(slots)
+        for part in (self.method, self._membership, self._levels, self._nodes):
             part.drop(slots)
-        return [ids]
+        return [gone]
 
-    def _still_gone(self, forgotten: list[np.ndarray]) -> np.ndarray:
-        """The dropped ids, less those that came back within the same update."""
-        ids = np.concatenate(forgotten)
-        return ids[self.nodes.find(as_edges(np.column_stack([ids, ids])).source) < 0]
+    def _report(self, edges: int, ignored: int, gone: _Gone) -> Update:
+        levels, nodes = self._levels, self._nodes
+        slots, events = self._membership.drain()
+        changed = self._partition(slots, levels.main)
+        by_level = levels.drain(slots)
+        if by_level is None:
+            parts = self.levels()
+        else:
+            parts = [
+                changed if index == levels.main else self._partition(slots, index)
+                for index, slots in enumerate(by_level)
+            ]
+        nobody = self._partition(NO_SLOTS, 0)
+        forgotten, sides = nobody.nodes, nobody.side
+        if gone:  # Some may have come back within the same update.
+            forgotten, targets = map(np.concatenate, zip(*gone, strict=True))
+            slots = np.where(targets, nodes.look_up(forgotten, True), nodes.look_up(forgotten))
+            forgotten = forgotten[slots < 0]
+            sides = SIDES[targets[slots < 0].astype(int)] if nodes.two_modes else None
+        return Update(
+            *(self._membership.t, edges, changed, forgotten, events, self.parameters),
+            *(levels.count, levels.main, sides, ignored, tuple(parts)),
+        )
 
-    def _partition(self, slots: np.ndarray) -> Partition:
-        membership = self.membership
-        labels, confidence = membership.community_ids(slots), membership.confidence.take(slots)
-        return Partition(self.nodes.ids(slots), labels, confidence)
+    def _find(self, ids: list[Any], side: str | None) -> np.ndarray:
+        sides = list(SIDES[: 1 + self._context.bipartite])
+        if side is not None and (side not in sides or not self._context.bipartite):
+            raise ShoalError('side is "source" or "target", and only for a bipartite tracker')
+        found = [
+            self._nodes.look_up(ids, each == SIDES[1]) for each in sides if side in (None, each)
+        ]
+        slots = np.column_stack(found).ravel()
+        return slots[slots >= 0]
+
+    def _index(self, level: Level) -> int:
+        return level_index(level, self._levels.main, self._levels.count)
+
+    def _partition(self, slots: np.ndarray, index: int) -> Partition:
+        nodes, levels = self._nodes, self._levels
+        if not len(slots):
+            return empty_partition(nodes.id_type, nodes.two_modes)
+        labels, confidence = levels.groups(index, slots), levels.confidence(index, slots)
+        return Partition(nodes.ids(slots), labels, confidence, nodes.sides(slots))

@@ -20,7 +20,7 @@ from shoal.stream.methods import METHODS
 LEFT, RIGHT = list("abcdefgh"), list(range(8))
 SNAPSHOT = [*combinations(LEFT, 2), *combinations(RIGHT, 2)]
 formats = pytest.mark.parametrize(
-    "folder", [Path(__file__).with_name(str(number + 1)) for number in range(FORMAT)]
+    "folder", [Path(__file__).with_name(str(number + 1)) for number in range(FORMAT - 1)]
 )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from shoal.errors import ShoalError
 from shoal.stream.methods.base import Context, Method
 
+SETTINGS = ("k", "init", "forget_after", "seed", "memory", "directed", "bipartite", "lasting")
 METHODS = {
     "auto": "auto:Auto",
     "known": "known:Known",
@@ -26,5 +27,6 @@ def build(name: str, context: Context, options: dict[str, Any]) -> Method:
     try:
         signature(method).bind(context, **options)
     except TypeError as error:
-        raise ShoalError(f"method {name!r}: {error}") from None
+        known = [*SETTINGS, *list(signature(method).parameters)[1:]]
+        raise ShoalError(f"method {name!r}: {error}; it takes {', '.join(known)}") from None
     return method(context, **options)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.algorithms.graph import Graph
-from shoal.algorithms.records import HIGH
+from shoal.algorithms.static import cluster
+from shoal.state.levels import Levels
 from shoal.state.membership import Membership
 from shoal.state.nodes import Nodes
-from shoal.state.pairs import Pairs, Transitions
 from shoal.state.stored import Stored
 
 
@@ -17,26 +17,40 @@ class Context(NamedTuple):
     """The tracker's settings, and the state that it keeps for every method."""
 
     nodes: Nodes
-    pairs: Pairs
     membership: Membership
+    levels: Levels
     k: int | None
     init: str
     """The name of a static method, "auto", "random", or "given": the tracker has then entered a
     Partition's nodes and labels before the first step."""
     seed: int
+    directed: bool
+    bipartite: bool
+    lasting: bool
 
 
-class Step(NamedTuple):
-    """One snapshot, which `Pairs` has already counted."""
+class Contacts(NamedTuple):
+    """One snapshot, as slots. A row with an end of -1, or twice the same, is void."""
 
     t: int
     first: bool
     """Whether it is the first snapshot."""
     skipped: int
-    """Empty snapshots since the last step. If there are any, the last step was empty too."""
+    """Empty snapshots since the last one given."""
     arrived: np.ndarray
     """The slots of new nodes."""
-    transitions: Transitions
+    source: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray | None
+    removed: np.ndarray | None
+
+
+class Ties(NamedTuple):
+    """Remembered pairs, as slots, with the weight of all their edges that is remembered."""
+
+    source: np.ndarray
+    target: np.ndarray
+    traffic: np.ndarray
 
 
 class Method(Stored, ABC):
@@ -45,35 +59,58 @@ class Method(Stored, ABC):
     Options are JSON values. Random draws come from `rng`, so that a resumed run repeats them.
     """
 
+    FIELDS = "draws"
+
     def __init__(self, context: Context) -> None:
-        self._nodes, self._pairs, self._membership, self._k, self._init, self._seed = context
+        self._nodes, self._membership = context.nodes, context.membership
+        self._k, self._init, self._seed = context.k, context.init, context.seed
         self.draws = 0
 
     @abstractmethod
-    def step(self, step: Step) -> None:
-        """Take in a snapshot, and report through `Membership.assign` or `adopt`."""
+    def take(self, contacts: Contacts) -> tuple[int, int]:
+        """Take in a snapshot, and set its nodes' `last_seen`. Returns `Update`'s `edges` and
+        `ignored`."""
 
+    @abstractmethod
     def parameters(self) -> dict[str, Any]:
         """The current estimates, as JSON values. Called after every update."""
-        return {}
 
+    @abstractmethod
     def reserve(self, capacity: int) -> None:
         """Grow per-node arrays to this many slots."""
 
+    @abstractmethod
     def drop(self, slots: np.ndarray) -> None:
-        """Reset these slots for reuse. Their labels and pairs are still there during the call."""
+        """Forget these slots' pairs, and reset them. Their labels are there during the call."""
 
-    def compacted(self) -> None:
-        """React to `Pairs.compact`: records have moved, and faint pairs may have gone."""
+    @abstractmethod
+    def pair_count(self) -> int:
+        """The pairs remembered."""
 
-    def pairs_wanted(self) -> int | None:
-        """The most pairs that are of use to the method, if fewer than all."""
-        return None
+    @abstractmethod
+    def pair_bytes(self, more: int = 0) -> int:
+        """What the budget is charged for those pairs, and for `more`."""
 
-    def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        """How much each of a node's pairs speaks for sharing its community: its row of M."""
-        records = self._pairs.records[pairs]
-        return (records["onsets"] + records["persistences"]) / self._pairs.unit
+    @abstractmethod
+    def fit(self, allowed: int) -> int:
+        """Evict pairs if they take more bytes than this, and return how many."""
+
+    @abstractmethod
+    def ties(self) -> Ties:
+        """Every remembered pair, once."""
+
+    @abstractmethod
+    def neighbours(self, slot: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nodes that this one has met; how much each pair speaks for sharing a community, which
+        is the node's row of M; and each pair's traffic."""
+
+    @abstractmethod
+    def rates(self, ties: Ties) -> np.ndarray:
+        """For each of the pairs that `ties()` gave, its edges per snapshot of late."""
+
+    def anchored(self, slots: np.ndarray) -> np.ndarray:
+        """A mask of the nodes that have a lasting edge, and so are never silent."""
+        return np.zeros(len(slots), bool)
 
     def node_bytes(self) -> int:
         """What the method holds for a node, beyond the allowance in `budget.NODE_BYTES`."""
@@ -87,13 +124,6 @@ class Method(Stored, ABC):
         """Community numbers with the probability that the node is in each, if the method knows."""
         return []
 
-    def densities(self) -> np.ndarray:
-        """For each community number, the chance that two members have an edge in a snapshot."""
-        sizes, keys = self._membership.sizes, self._pairs.live_keys
-        low, high = (self._membership.labels[ends] for ends in (keys >> 32, keys & HIGH))
-        inside = np.bincount(low[(low == high) & (low >= 0)], minlength=len(sizes))
-        return inside / np.maximum(sizes * (sizes - 1) / 2, 1)
-
     def rng(self) -> np.random.Generator:
         """A generator of its own for each call."""
         self.draws += 1
@@ -101,8 +131,6 @@ class Method(Stored, ABC):
 
     def initial_labels(self, graph: Graph) -> np.ndarray:
         """Labels (int32) for a graph's nodes, by the `init` setting; "auto" is spectral."""
-        from shoal.algorithms.static import cluster
-
         if self._init == "random":
             return self.rng().integers(self._k or 2, size=len(graph.indptr) - 1, dtype=np.int32)
         method = "spectral" if self._init in ("auto", "given") else self._init

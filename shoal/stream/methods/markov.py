@@ -13,7 +13,8 @@ from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import ONSETS, PERSISTENCES, Summary
 from shoal.errors import ShoalError
 from shoal.state.stored import Stored, grown
-from shoal.stream.methods.base import Context, Method, Step
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.counting import Counting, Step
 
 # Some of these methods hold a number per node and community. Without k, the largest stay.
 MOST_K, MOST_FOUND = 1024, 64
@@ -49,6 +50,8 @@ class Past(NamedTuple):
 class Schedule(Stored):
     """Says when the edges have grown by a share, so that a refit costs O(1) per edge on average."""
 
+    FIELDS = "credit"
+
     def __init__(self, growth: float) -> None:
         self._growth = growth
         self.credit = 0.0
@@ -61,8 +64,10 @@ class Schedule(Stored):
         self.credit = -self._growth * float(past.counts[:, [ONSETS, PERSISTENCES]].sum())
 
 
-class Markov(Method):
+class Markov(Counting):
     """Keeps the nodes' ages and the chains, which are learned unless P and Q are given."""
+
+    FIELDS = "chains t arrived founders"
 
     def __init__(self, context: Context, corrected: bool = True, **given: Any) -> None:
         super().__init__(context)
@@ -90,6 +95,7 @@ class Markov(Method):
         return Chains(*self.chains).describe()
 
     def reserve(self, capacity: int) -> None:
+        super().reserve(capacity)
         self.arrived = grown(self.arrived, capacity)
 
     def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -170,6 +176,8 @@ class Markov(Method):
 
 class Refitting(Markov):
     """Clusters the whole history whenever the edges seen have grown by the share `refresh`."""
+
+    FIELDS = "refits"
 
     def __init__(self, context: Context, corrected: bool, refresh: float, **given: Any) -> None:
         super().__init__(context, corrected, **given)

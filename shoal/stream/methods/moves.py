@@ -10,7 +10,8 @@ from shoal.algorithms.temporal.estimates import AGES, MEMBERS, Summary
 from shoal.algorithms.temporal.likelihood import History, Scoring, Tally
 from shoal.errors import ShoalError
 from shoal.state.stored import grown
-from shoal.stream.methods.base import Context, Step
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import MOST_K, Markov, Past, Schedule
 
 # Sweeps that a proposal gets before it is compared with labels that have had many.
@@ -31,6 +32,8 @@ class Moves(Markov):
     degrees: np.ndarray
     counts: np.ndarray
     totals: np.ndarray
+
+    FIELDS = "restarts labels sums degrees counts totals"
 
     def __init__(self, context: Context, corrected: bool, **given: Any) -> None:
         super().__init__(context, corrected, **given)
@@ -67,6 +70,7 @@ class Moves(Markov):
 
     def drop(self, slots: np.ndarray) -> None:
         likelihood.remove(self._tally(), self._history(), slots)
+        super().drop(slots)
         self.chains = list(self._chains(self._tally()))
 
     def compacted(self) -> None:

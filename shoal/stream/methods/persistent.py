@@ -9,7 +9,8 @@ from shoal.algorithms.static import cluster
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import PERSISTENCES, spectral_weights
 from shoal.errors import ShoalError
-from shoal.stream.methods.base import Context, Step
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import MOST_K, Past, Refitting, Schedule
 
 MATRICES = ("regularised", "normalised")
@@ -22,6 +23,8 @@ class Persistent(Refitting):
     whenever the edges seen have grown by the share `refresh`; 0 means at every snapshot. In
     between, new nodes join their neighbours. `matrix="normalised"` drops the regularisation.
     """
+
+    FIELDS = "trials"
 
     def __init__(
         self,

@@ -12,7 +12,8 @@ from shoal.algorithms.temporal.secular import relax
 from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 from shoal.errors import ShoalError
 from shoal.state.pairs import Transitions
-from shoal.stream.methods.base import Context, Step
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import Markov
 
 # The counts behind P and Q fade by this much per snapshot, and with them the poor first labels.
@@ -25,6 +26,8 @@ class SemiSupervised(Markov):
     Without `P` and `Q`, they are estimated from how the last labels predict each snapshot.
     A step costs K times the edges of two snapshots, times the solver's iterations.
     """
+
+    FIELDS = "recent"
 
     def __init__(
         self, context: Context, *, P: Any = None, Q: Any = None, trust: float = 0.5

@@ -1,5 +1,7 @@
 """The two filters, which of them is reported, and how both take on a new partition."""
 
+from typing import Any
+
 import numpy as np
 
 from shoal.algorithms.auto import filtering
@@ -13,7 +15,6 @@ from shoal.state.estimates import Estimates
 from shoal.state.filter import Filter
 from shoal.state.nodes import NO_SLOTS, VACANT
 from shoal.state.stored import Stored, grown
-from shoal.stream.methods.base import Context
 
 # A node is present if seen within this many epochs, and a newcomer for its first few. Only present
 # nodes shape communities: in a history with churn, mere contemporaries would look like one.
@@ -28,8 +29,13 @@ MOST_PINNED = 0.999
 class Core(Stored):
     """`steady` assumes that nobody moves, and restarts from each refit. `nimble` allows drift."""
 
-    def __init__(self, context: Context) -> None:
-        self._nodes, self._pairs, self._membership, self._k = context[:4]
+    FIELDS = """
+        steady nimble estimates nimble_leads settled clock memory epoch_weight epochs epoch_starts
+        ages population alive stale
+    """
+
+    def __init__(self, parts: Any) -> None:
+        self._nodes, self._pairs, self._membership, self._k = parts
         self.steady, self.nimble, self.estimates = Filter(), Filter(), Estimates()
         self.nimble_leads = False
         self.settled = False

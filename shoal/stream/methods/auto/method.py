@@ -12,13 +12,13 @@ from shoal.algorithms.auto.evidence import collect
 from shoal.algorithms.auto.search import dense
 from shoal.algorithms.records import row_of
 from shoal.algorithms.scratch import scratch
-from shoal.state.budget import LEAST_PAIRS
 from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import Transitions
 from shoal.stream.methods.auto.core import Core
 from shoal.stream.methods.auto.refits import Refits
 from shoal.stream.methods.auto.reviews import EPOCH, Reviews
-from shoal.stream.methods.base import Context, Method, Step
+from shoal.stream.methods.base import Context
+from shoal.stream.methods.counting import Counting, Step
 
 # History fades over this many onsets per node; while nodes drift, at this multiple of their rate,
 # but never to less than two epochs.
@@ -42,13 +42,18 @@ SLOW_TURNOVER, SLOW_EDGES, SLOW_SPACING = 0.1, 0.75, 3
 MEAN_SAMPLE = 10_000
 
 
-class Auto(Method):
+class Auto(Counting):
     """Learns the communities, their number, their drift and every parameter, with no settings."""
 
+    FIELDS = "core refits reviews holding unreviewed since_glance live"
+
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.core = Core(context)
-        self.refits, self.reviews = Refits(context, self.core), Reviews(context, self.core)
+        super().__init__(context._replace(directed=False, bipartite=False, lasting=False))
+        self._warned, self._lasting = True, context.lasting
+        self.live: list[int] = []
+        parts: Any = context.nodes, self._pairs, context.membership, context.k
+        self.core = Core(parts)
+        self.refits, self.reviews = Refits(parts, self.core), Reviews(parts, self.core)
         self.holding = context.init != "auto"
         """Whether labels from `init` are spared refits, as they are until the first review."""
         self.unreviewed = self.since_glance = 0
@@ -92,16 +97,31 @@ class Auto(Method):
         return self.core.estimates.parameters()
 
     def reserve(self, capacity: int) -> None:
+        super().reserve(capacity)
         self.core.reserve(capacity)
 
     def drop(self, slots: np.ndarray) -> None:
         self.core.drop(slots)
+        super().drop(slots)
 
-    def pairs_wanted(self) -> int:
-        per_node = SETTLED_PAIRS_PER_NODE if self.core.settled else PAIRS_PER_NODE
-        wanted = max(per_node * self._nodes.count, LEAST_SNAPSHOTS * len(self._pairs.live))
-        # An update that has closed an epoch leaves the trimming to the next, if it can.
-        return max(wanted, LEAST_PAIRS) * (2 if self.core.epoch_weight else 3) // 2
+    def take(self, contacts: Any) -> tuple[int, int]:
+        if not self._lasting:
+            return super().take(contacts)
+        live, ignored = set(self.live), 0
+        for row, (a, b) in enumerate(
+            zip(contacts.source.tolist(), contacts.target.tolist(), strict=True)
+        ):
+            key, ending = (
+                min(a, b) << 32 | max(a, b),
+                contacts.removed is not None and contacts.removed[row],
+            )
+            ignored += (key in live) != bool(ending)
+            (live.discard if ending or key < 0 else live.add)(key)
+        self.live = sorted(live)
+        keys = np.array(self.live, np.int64)
+        source, target = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        super().take(contacts._replace(source=source, target=target, skipped=0))
+        return len(contacts.source) - ignored, ignored
 
     def pair_weights(self, slot: int, others: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         estimates, table = self.core.estimates, self._pairs

@@ -1,5 +1,7 @@
 """Refits: the communities that the whole history supports."""
 
+from typing import Any
+
 import numpy as np
 
 from shoal.algorithms.auto.beliefs import Beliefs
@@ -10,7 +12,6 @@ from shoal.algorithms.auto.search import FAINT, dense, search
 from shoal.algorithms.lineage import trace
 from shoal.state.stored import Stored
 from shoal.stream.methods.auto.core import Core
-from shoal.stream.methods.base import Context
 
 # A refit is due when the evidence has grown by this share, so its cost is a constant per edge.
 # While reported labels come from the history and many are in doubt, they are polished sooner.
@@ -33,8 +34,10 @@ RIPE = 3.0
 class Refits(Stored):
     """When the history is refitted, and what becomes of the result."""
 
-    def __init__(self, context: Context, core: Core) -> None:
-        self._nodes, self._pairs, self._membership, self._k = context[:4]
+    FIELDS = "weight unsearched searched fruitless doubtful faint"
+
+    def __init__(self, parts: Any, core: Core) -> None:
+        self._nodes, self._pairs, self._membership, self._k = parts
         self._core = core
         self.weight = 0.0
         """Of the onsets since the last refit."""

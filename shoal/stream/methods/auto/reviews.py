@@ -1,6 +1,7 @@
 """Reviews: which filter predicts better, and what has changed that history would be slow to see."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from shoal.algorithms.auto.evidence import Evidence, outdate
 from shoal.algorithms.auto.search import dense
 from shoal.state.stored import Stored
 from shoal.stream.methods.auto.core import Core
-from shoal.stream.methods.base import Context
 
 # An epoch lasts this many onsets per node, enough to show a clear split by itself. In a bursty
 # stream it is up to PATIENCE times as long, so that a lunch break is no change of community.
@@ -41,8 +41,10 @@ FORECAST_SPACING, SAMPLE = 2, 20_000
 class Reviews(Stored):
     """Judges each epoch's onsets, or in a slow graph the present edges, apart from the history."""
 
-    def __init__(self, context: Context, core: Core) -> None:
-        self._nodes, self._pairs, self._membership, self._k = context[:4]
+    FIELDS = "lead usual_gain usual_nodes turn"
+
+    def __init__(self, parts: Any, core: Core) -> None:
+        self._nodes, self._pairs, self._membership, self._k = parts
         self._core = core
         self.lead = 0.0
         """The nats by which `nimble` has lately predicted better than `steady`."""
