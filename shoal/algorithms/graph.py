@@ -53,6 +53,12 @@ class Graph(NamedTuple):
         """The same edges with other weights."""
         return Graph(self.indptr, self.indices, weights.astype(np.float32, copy=False))
 
+    def within(self, labels: np.ndarray) -> "Graph":
+        """The same nodes, with only the edges inside communities."""
+        inside = labels[self.rows()] == labels[self.indices]
+        indptr = np.concatenate([[0], np.cumsum(inside)])[self.indptr]
+        return Graph(indptr, self.indices[inside], self.weights[inside])
+
     def subgraph(self, nodes: np.ndarray, loops: bool = True) -> "Graph":
         """The graph induced on `nodes`, which are renumbered in the order given."""
         position = np.full(self.n, -1, np.int32)
@@ -93,6 +99,14 @@ def from_edges(
     np.cumsum(lengths, out=graph.indptr[1:])
     _fill(keys[:pairs], weights, graph.indptr[:-1].copy(), graph.indices, graph.weights)
     return graph
+
+
+def skews_of(
+    n: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray | None = None
+) -> np.ndarray:
+    """Each node's weight out less its weight in, whatever the order of the arcs."""
+    degrees = from_edges(2 * n, source, target + n, weight).degrees()
+    return degrees[:n] - degrees[n:]
 
 
 def groups(labels: np.ndarray) -> list[np.ndarray]:

@@ -4,14 +4,14 @@ Labels are any values that sort. A negative integer means no label: such a node 
 `accuracy`, and as a community of its own everywhere else.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from shoal.algorithms.graph import Graph
 from shoal.errors import ShoalError
-
-if TYPE_CHECKING:
-    from shoal.algorithms.graph import Graph
 
 
 class Overlaps(NamedTuple):
@@ -64,30 +64,43 @@ def nmi(found: Any, truth: Any) -> float:
     return min(max(2 - 2 * joint / (left + right), 0.0), 1.0) if left + right > 0 else 1.0
 
 
-def cut(graph: "Graph", labels: Any) -> float:
+def cut(graph: Graph, labels: Any) -> float:
     """The weight of the edges between communities, each counted once."""
     return float(_boundaries(graph, labels)[0].sum() / 2)
 
 
-def ratio_cut(graph: "Graph", labels: Any) -> float:
+def ratio_cut(graph: Graph, labels: Any) -> float:
     """The sum over communities of the weight that leaves, per member."""
     leaving, _, sizes = _boundaries(graph, labels)
     return float((leaving / sizes).sum())
 
 
-def normalised_cut(graph: "Graph", labels: Any) -> float:
+def normalised_cut(graph: Graph, labels: Any) -> float:
     """The sum over communities of the weight that leaves, as a share of their volume."""
     leaving, volumes, _ = _boundaries(graph, labels)
     return float((leaving[volumes > 0] / volumes[volumes > 0]).sum())
 
 
-def modularity(graph: "Graph", labels: Any, resolution: float = 1.0) -> float:
-    """The share of weight inside communities, less `resolution` times the share expected."""
+def modularity(
+    graph: Graph, labels: Any, resolution: float = 1.0, skews: np.ndarray | None = None
+) -> float:
+    """The share of weight inside communities, less `resolution` times the share expected.
+
+    Arcs are given as the undirected graph with each node's skew, its weight out less its weight
+    in. That gives Leicht and Newman's modularity, or Barber's if all arcs leave the same mode.
+    """
     leaving, volumes, _ = _boundaries(graph, labels)
     total = volumes.sum()
     if total == 0:
         return 0.0
-    return float(1 - leaving.sum() / total - resolution * ((volumes / total) ** 2).sum())
+    expected = expected_inside(volumes, labels, skews)
+    return float(1 - leaving.sum() / total - resolution * expected)
+
+
+def expected_inside(volumes: np.ndarray, labels: Any, skews: np.ndarray | None) -> float:
+    """The share of weight that chance puts inside: 4 · out · in is volume² − skew²."""
+    leans = np.zeros(0) if skews is None else np.bincount(_codes(np.asarray(labels)), skews)
+    return float(((volumes**2).sum() - (leans**2).sum()) / volumes.sum() ** 2)
 
 
 def overlaps(found: Any, truth: Any) -> Overlaps:
@@ -99,9 +112,6 @@ def overlaps(found: Any, truth: Any) -> Overlaps:
 
 def best_matching(table: Overlaps) -> np.ndarray:
     """For each found community, the true one it is matched with (or -1), sharing most in all."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
     rows, columns = table.found.max() + 1, table.truth.max() + 1
     if rows > columns:  # the solver searches once per row
         inverse = best_matching(Overlaps(table.truth, table.found, table.counts))
@@ -135,7 +145,7 @@ def _codes(labels: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _boundaries(graph: "Graph", labels: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _boundaries(graph: Graph, labels: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Per community: the weight that leaves it, its volume and its size."""
     if len(labels) != graph.n:
         raise ShoalError(f"there are {len(labels)} labels for {graph.n} nodes")

@@ -11,6 +11,7 @@ from shoal.algorithms import theory
 from shoal.algorithms.temporal.chains import Chains, probability
 from shoal.errors import ShoalError, whole
 from shoal.state.checkpoint import Tree, load
+from shoal.stream.tracker import Tracker
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +100,6 @@ def plan(
 
 def _estimates(checkpoint: Any) -> dict[str, Any]:
     """What a tracker has learned."""
-    from shoal.stream.tracker import Tracker
-
     tracker = checkpoint
     if isinstance(checkpoint, str | os.PathLike):
         tracker = Tracker.from_state(_saved_tracker(Path(checkpoint)))

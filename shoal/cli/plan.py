@@ -3,14 +3,12 @@
 import dataclasses
 import json
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from shoal.api.plan import Plan, plan
 from shoal.cli.progress import counted
-
-if TYPE_CHECKING:
-    from shoal.api.plan import Plan
 
 
 @click.command(
@@ -49,8 +47,6 @@ def command(as_json: bool, **settings: Any) -> None:
     Give P, Q, n and k, or a CHECKPOINT to take them from: a saved tracker, or a daemon's folder.
     The theory is for communities of equal size, whose members stay.
     """
-    from shoal.api.plan import plan
-
     answer = plan(**settings)
     if as_json:
         fields = dataclasses.asdict(answer)
@@ -59,7 +55,7 @@ def command(as_json: bool, **settings: Any) -> None:
         click.echo("\n".join(_describe(answer)))
 
 
-def _describe(plan: "Plan") -> list[str]:
+def _describe(plan: Plan) -> list[str]:
     def span(count: int | None) -> str:
         return "never" if count is None else counted(count, "snapshot")
 

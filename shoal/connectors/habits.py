@@ -32,6 +32,8 @@ PARTNERS = 6
 # The correlation of a member's log activity from one snapshot to the next.
 BURST_MEMORY = 0.6
 WEEK, WORKING_DAYS = 7, 5
+# The share of visitors who have one contact only.
+SINGLE_VISIT = 0.7
 # A ring's members, its snapshots, and the chance that two members meet in one of them.
 RING_SIZE, RING_LIFE, RING_DENSITY = 8, 10, 0.5
 # A contact inside a team weighs this many times more than another.
@@ -249,10 +251,8 @@ class HabitStream:
         """Each visitor has one contact or a few, as if it were some member."""
         habits, random = self.habits, self._random
         ids = self._new_ids(random.poisson(pace * habits.visitors * habits.nodes))
-        hosts, counts = (
-            random.integers(habits.nodes, size=len(ids)),
-            random.geometric(0.7, len(ids)),
-        )
+        hosts = random.integers(habits.nodes, size=len(ids))
+        counts = random.geometric(SINGLE_VISIT, len(ids))
         return np.array([np.repeat(ids, counts), self._meet(np.repeat(hosts, counts))])
 
     def _new_ids(self, count: int) -> np.ndarray:

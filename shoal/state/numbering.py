@@ -5,6 +5,7 @@ import numpy as np
 from shoal.algorithms.threads import together
 from shoal.state.edges import Edges
 from shoal.state.nodes import Nodes
+from shoal.state.partition import SIDES
 
 # Integers below this many times the number of edges are positions in a table, and need no hashing.
 SPARSEST = 8
@@ -25,3 +26,11 @@ def index_edges(edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     nodes = Nodes()
     slots = nodes.add(edges)
     return nodes.ids(slots), nodes.find(source), nodes.find(target)
+
+
+def index_modes(edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """As `index_edges` for two modes: the sources' ids, then the targets', and the side of each."""
+    sources, source, _ = index_edges(edges._replace(target=edges.source))
+    targets, target, _ = index_edges(edges._replace(source=edges.target))
+    side = np.repeat(SIDES, [len(sources), len(targets)])
+    return np.concatenate([sources, targets]), source, target + len(sources), side

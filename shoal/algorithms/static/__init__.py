@@ -12,17 +12,18 @@ from shoal.errors import ShoalError
 
 
 class Method(NamedTuple):
-    """A function of (graph, k, seed, **options), its options, and whether it reads self-loops."""
+    """A function of (graph, k, seed, **options), its options, and what it reads of a graph."""
 
     solve: Callable[..., Any]
     options: tuple[str, ...]
     reads_loops: bool
+    reads_arcs: bool = False
 
 
 METHODS = {
-    "leiden": Method(modularity.leiden, ("resolution", "rounds"), True),
-    "louvain": Method(modularity.louvain, ("resolution", "rounds"), True),
-    "greedy": Method(greedy.greedy, ("resolution",), True),
+    "leiden": Method(modularity.leiden, ("resolution", "rounds", "init"), True, True),
+    "louvain": Method(modularity.louvain, ("resolution", "rounds", "init"), True, True),
+    "greedy": Method(greedy.greedy, ("resolution",), True, True),
     "spectral": Method(spectral.spectral, ("matrix", "tau", "eigenvector"), False),
     "sdp": Method(sdp.sdp, ("rank", "sweeps"), False),
     "bayesian": Method(bayesian.bayesian, ("sweeps",), False),
@@ -48,15 +49,23 @@ def cluster(
 
 
 def solve(
-    graph: Graph, method: str, k: int | None = None, seed: int = 0, **options: Any
+    graph: Graph,
+    method: str,
+    k: int | None = None,
+    seed: int = 0,
+    skews: np.ndarray | None = None,
+    **options: Any,
 ) -> Clustering:
-    """`cluster`, with all that the method has found out."""
+    """`cluster`, with all that the method has found out. `skews` are as in `scores.modularity`."""
     options = check(method, k=k, seed=seed, **options)
     k = options.pop("k", None)
     mask, chosen, sampled = graph.linked(), METHODS[method], None
     linked, alone, part = mask.nonzero()[0], (~mask).nonzero()[0], graph
     if len(alone) or (not chosen.reads_loops and graph.has_loops()):
         part = graph.subgraph(linked, chosen.reads_loops)
+    for name, values in (("skews", skews), ("init", options.get("init"))):
+        if values is not None:
+            options[name] = values[linked]
     found = chosen.solve(part, k and min(k, part.n), **options) if part.n else linked
     if isinstance(found, bayesian.Sampled):
         sampled, found = found, found.labels

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.static.bethe import MOST_COMMUNITIES, check_count
@@ -143,8 +144,6 @@ class Chain:
 
 def _marginals(labels: np.ndarray, samples: list[np.ndarray]) -> Any:
     """Average the samples, with each block standing for the community that it overlaps most."""
-    from scipy.sparse import csr_array
-
     n, k = len(labels), int(labels.max()) + 1
     nodes, others = [], []
     for sample in samples:

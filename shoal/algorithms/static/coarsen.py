@@ -34,6 +34,11 @@ def coarsen(graph: Graph, labels: np.ndarray, count: int) -> Graph:
     return Graph(coarse.indptr.cumsum(), coarse.indices[:size], coarse.weights[:size])
 
 
+def summed(skews: np.ndarray | None, labels: np.ndarray) -> np.ndarray | None:
+    """The skews of the coarse graph, if the graph has any."""
+    return None if skews is None else np.bincount(labels, skews)
+
+
 @kernel
 def _gather(
     indptr: np.ndarray,

@@ -7,7 +7,7 @@ from numpy import uint32
 
 from shoal.algorithms.graph import Graph, renumber
 from shoal.algorithms.jit import kernel
-from shoal.algorithms.static.coarsen import coarsen
+from shoal.algorithms.static.coarsen import coarsen, summed
 from shoal.algorithms.static.moves import LEAST_SLACK, MOST_SLACK, move_nodes
 from shoal.algorithms.static.refinement import refine
 
@@ -26,26 +26,29 @@ def descend(
     resolution: float,
     state: np.ndarray,
     grain: float | None = None,
+    skews: np.ndarray | None = None,
 ) -> Gains:
     """Improve in place labels whose nodes have had their moves, by moving whole communities or,
     given a `grain`, their parts. Where that changes much, the nodes then move again."""
     parts, count = labels, renumber(labels)
     if grain and count < graph.n:
-        parts = refine(graph, degrees, labels, resolution, grain, state)
+        parts = refine(graph, degrees, labels, resolution, grain, state, skews)
         count = renumber(parts)
     if count == graph.n:
         return Gains(0.0, 0.0)
     before, volumes = np.empty(count, np.int32), np.zeros(count)
     _lower(labels, degrees, parts, before, volumes)
     coarse, after = coarsen(graph, parts, count), before.copy()
-    merged = move_nodes(coarse, volumes, after, resolution, state)
+    leans = summed(skews, parts)
+    merged = move_nodes(coarse, volumes, after, resolution, state, skews=leans)
     if merged or grain:
-        merged += sum(descend(coarse, volumes, after, resolution, state, grain))
+        merged += sum(descend(coarse, volumes, after, resolution, state, grain, leans))
     if not merged:
         return Gains(0.0, 0.0)
     slack = np.empty(graph.n, np.float32)
     _lift(before, after, volumes, np.zeros(count, _FATE), parts, labels, slack)
-    return Gains(merged, move_nodes(graph, degrees, labels, resolution, state, slack=slack))
+    moved = move_nodes(graph, degrees, labels, resolution, state, slack=slack, skews=skews)
+    return Gains(merged, moved)
 
 
 @kernel

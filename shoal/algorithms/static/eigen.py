@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32, uint32, uint64
+from threadpoolctl import ThreadpoolController
 
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel, prefetch
@@ -99,8 +100,6 @@ def one_blas_thread() -> Any:
 
 @cache
 def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 

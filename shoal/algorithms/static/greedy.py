@@ -2,6 +2,7 @@
 
 import math
 from heapq import heappop, heappush
+from typing import Any
 
 import numpy as np
 from numpy import uint32, uint64
@@ -19,23 +20,31 @@ BRIDGE = 1e-36
 
 
 def greedy(
-    graph: Graph, k: int | None = None, seed: int = 0, resolution: float | str = 1.0
+    graph: Graph,
+    k: int | None = None,
+    seed: int = 0,
+    resolution: float | str = 1.0,
+    skews: np.ndarray | None = None,
 ) -> np.ndarray:
     """Merge until no merge gains or, given `k`, until that many are left. Nothing is random."""
     if graph.n > MOST_NODES:
         raise ShoalError(
             f"greedy takes at most {MOST_NODES:,} nodes, and this graph has {graph.n:,}: use leiden"
         )
-    return with_estimated_resolution(graph, resolution, lambda value: merge(graph, k, value))
+    return with_estimated_resolution(
+        graph, resolution, lambda value: merge(graph, k, value, skews), skews
+    )
 
 
-def merge(graph: Graph, k: int | None, resolution: float) -> np.ndarray:
+def merge(
+    graph: Graph, k: int | None, resolution: float, skews: np.ndarray | None = None
+) -> np.ndarray:
     """Label the nodes by greedy merges, starting from one community each."""
     degrees, labels = graph.degrees(), np.arange(graph.n, dtype=np.int32)
     price = resolution / (degrees.sum() or 1.0)
     if k is not None:
         graph = _bridged(graph, degrees)
-    _merge(*graph, degrees, price, k or 0, labels)
+    _merge(*graph, degrees, None if skews is None else skews.copy(), price, k or 0, labels)
     renumber(labels)
     return labels
 
@@ -73,11 +82,12 @@ def _merge(
     indices: np.ndarray,
     weights: np.ndarray,
     volumes: np.ndarray,
+    leans: Any,
     price: float,
     k: int,
     parents: np.ndarray,
 ) -> None:
-    """Merge communities, adding up `volumes` and leaving each node's community in `parents`.
+    """Merge communities, adding up `volumes` and any `leans`, and leave the labels in `parents`.
 
     A pair belongs to whichever of its two communities changed last. The heap holds, per community,
     the best gain among its pairs when last read. That can only have fallen, so a community that
@@ -111,6 +121,8 @@ def _merge(
         for entry in range(uint64(start), uint64(stop)):
             other = uint32(ends[entry])
             gain = links[entry] - price * volumes[own] * volumes[other]
+            if leans is not None:
+                gain += price * leans[own] * leans[other]
             if gain > most and changed[other] < changed[own]:
                 best, most = ends[entry], gain
         if best < 0 or (k == 0 and most <= 0):
@@ -134,6 +146,8 @@ def _merge(
         free = _append(ends, links, starts[best], stops[best], free)
         starts[own], stops[own], parents[best] = first, free, own
         volumes[own] += volumes[best]
+        if leans is not None:
+            leans[own] += leans[best]
         changed[own], written[clock] = clock, own
         clock += 1
         heappush(heap, (-math.inf, own))

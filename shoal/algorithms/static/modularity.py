@@ -1,27 +1,33 @@
 """Louvain and Leiden: local moves on ever coarser graphs."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.graph import Graph, renumber
 from shoal.algorithms.scores import modularity
-from shoal.algorithms.static.coarsen import coarsen
+from shoal.algorithms.static.coarsen import coarsen, summed
 from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.draws import seeded
 from shoal.algorithms.static.greedy import merge
 from shoal.algorithms.static.moves import move_nodes
 from shoal.algorithms.static.refinement import BROAD, FINE
 from shoal.algorithms.static.resolution import with_estimated_resolution
+from shoal.algorithms.static.revision import revise, settle
 
 # Left to itself, Leiden goes another round while the last gained this much modularity.
 WORTH_A_ROUND, WORTH_A_SMALL_ROUND, MOST_ROUNDS = 1e-2, 5e-4, 8
 # Graphs of fewer stored entries than this have a few deep local optima, and cost next to nothing.
 # They get finer rounds and more, and are solved afresh as often as fits in so many entries.
 SMALL_ENTRIES, MOST_RESTARTS = 16_000, 10
+# To keep earlier communities, a result may have this much less modularity than a fresh one.
+MOST_FORGONE = 0.01
 
-Search = Callable[[Graph, np.ndarray, np.ndarray, float, int | None, np.ndarray], np.ndarray]
+Search = Callable[
+    [Graph, np.ndarray, np.ndarray | None, np.ndarray, float, int | None, np.ndarray], np.ndarray
+]
 
 
 def louvain(
@@ -31,12 +37,15 @@ def louvain(
     resolution: float | str = 1.0,
     rounds: int | None = None,
     start: np.ndarray | None = None,
+    skews: np.ndarray | None = None,
+    init: np.ndarray | None = None,
 ) -> np.ndarray:
     """Louvain's communities (Blondel et al. 2008), with local moves again on the way back.
 
-    `rounds` fixes the effort: that many descents, from `start` if given (-1 for no label).
+    `rounds` fixes the effort: that many descents, from `start` if given (-1 for no label). `init`
+    is like `start`, but is changed as little as may be. `skews` are as in `scores.modularity`.
     """
-    return _maximise(_louvain, graph, k, seed, resolution, rounds, start)
+    return _maximise(_louvain, graph, k, seed, resolution, rounds, start, skews, init)
 
 
 def leiden(
@@ -46,9 +55,11 @@ def leiden(
     resolution: float | str = 1.0,
     rounds: int | None = None,
     start: np.ndarray | None = None,
+    skews: np.ndarray | None = None,
+    init: np.ndarray | None = None,
 ) -> np.ndarray:
     """Leiden's communities (Traag et al. 2019), each connected. Options are as for `louvain`."""
-    return _maximise(_leiden, graph, k, seed, resolution, rounds, start)
+    return _maximise(_leiden, graph, k, seed, resolution, rounds, start, skews, init)
 
 
 def _maximise(
@@ -59,27 +70,40 @@ def _maximise(
     resolution: float | str,
     rounds: int | None,
     start: np.ndarray | None,
+    skews: np.ndarray | None,
+    init: np.ndarray | None,
 ) -> np.ndarray:
     degrees, state = graph.degrees(), seeded(seed)
     restarts = 1 if rounds else min(MOST_RESTARTS, SMALL_ENTRIES // (len(graph.indices) + 1))
 
-    def once(value: float) -> np.ndarray:
-        labels = search(graph, degrees, _starting_labels(graph.n, start), value, rounds, state)
+    def once(value: float, first: np.ndarray | None) -> np.ndarray:
+        def run(value: float, first: np.ndarray | None = None) -> np.ndarray:
+            labels = _starting_labels(graph.n, first)
+            return search(graph, degrees, skews, labels, value, rounds, state)
+
+        labels = run(value, first)
         if k is None or graph.n == 0:
             return labels
         finer = value
         while labels.max() + 1 < min(k, graph.n):
             finer *= 2
-            labels = search(graph, degrees, _starting_labels(graph.n), finer, rounds, state)
-        return _merge_down(graph, degrees, labels, k, value, state)
+            labels = run(finer)
+        return _merge_down(graph, degrees, skews, labels, k, value, state)
 
     def best(value: float) -> np.ndarray:
-        if restarts <= 1:
-            return once(value)
-        tries = (once(value) for _ in range(restarts))
-        return max(tries, key=lambda labels: modularity(graph, labels, value))
+        score = partial(modularity, graph, resolution=value, skews=skews)
+        tries = (once(value, start) for _ in range(restarts))
+        fresh = max(tries, key=score) if restarts > 1 else once(value, start)
+        if init is None:
+            return fresh
+        earlier, least = _starting_labels(graph.n, init), score(fresh) - MOST_FORGONE
+        kept = revise(graph, degrees, skews, earlier, fresh, value, state, k is not None)
+        if score(kept) >= least and (k is None or kept.max() == fresh.max()):
+            return kept
+        warm = once(value, kept)
+        return warm if score(warm) >= least else fresh
 
-    return with_estimated_resolution(graph, resolution, best)
+    return with_estimated_resolution(graph, resolution, best, skews)
 
 
 def _starting_labels(n: int, start: np.ndarray | None = None) -> np.ndarray:
@@ -93,6 +117,7 @@ def _starting_labels(n: int, start: np.ndarray | None = None) -> np.ndarray:
 def _merge_down(
     graph: Graph,
     degrees: np.ndarray,
+    skews: np.ndarray | None,
     labels: np.ndarray,
     k: int,
     resolution: float,
@@ -102,9 +127,9 @@ def _merge_down(
     count = int(labels.max()) + 1
     if count <= k:
         return labels
-    labels = merge(coarsen(graph, labels, count), k, resolution)[labels]
+    labels = merge(coarsen(graph, labels, count), k, resolution, summed(skews, labels))[labels]
     moved = labels.copy()
-    move_nodes(graph, degrees, moved, resolution, state, keep_count=True)
+    move_nodes(graph, degrees, moved, resolution, state, keep_count=True, skews=skews)
     renumber(moved)
     return moved if components(graph, moved).max() <= components(graph, labels).max() else labels
 
@@ -112,14 +137,15 @@ def _merge_down(
 def _louvain(
     graph: Graph,
     degrees: np.ndarray,
+    skews: np.ndarray | None,
     labels: np.ndarray,
     resolution: float,
     rounds: int | None,
     state: np.ndarray,
 ) -> np.ndarray:
-    move_nodes(graph, degrees, labels, resolution, state)
+    move_nodes(graph, degrees, labels, resolution, state, skews=skews)
     for _ in range(rounds or 1):
-        if not descend(graph, degrees, labels, resolution, state).merged:
+        if not descend(graph, degrees, labels, resolution, state, skews=skews).merged:
             break
     renumber(labels)
     return labels
@@ -128,18 +154,21 @@ def _louvain(
 def _leiden(
     graph: Graph,
     degrees: np.ndarray,
+    skews: np.ndarray | None,
     labels: np.ndarray,
     resolution: float,
     rounds: int | None,
     state: np.ndarray,
 ) -> np.ndarray:
-    move_nodes(graph, degrees, labels, resolution, state)
+    move_nodes(graph, degrees, labels, resolution, state, skews=skews)
     small = len(graph.indices) < SMALL_ENTRIES
     for turn in range(rounds or MOST_ROUNDS):
         grain = FINE if small or turn else BROAD
-        merged, moved = descend(graph, degrees, labels, resolution, state, grain)
+        merged, moved = descend(graph, degrees, labels, resolution, state, grain, skews)
         # A first round's merges are the bulk of the work, not a sign of more to gain.
         gain = moved + merged * (small or turn > 0)
         if not rounds and gain < (WORTH_A_SMALL_ROUND if small else WORTH_A_ROUND):
             break
+    if not rounds:
+        settle(graph, degrees, skews, labels, resolution, state)
     return components(graph, labels)

@@ -1,5 +1,7 @@
 """The local-move loop: each node in turn joins the community that raises modularity most."""
 
+from typing import Any
+
 import numpy as np
 from numpy import float32, uint32, uint64
 
@@ -30,15 +32,21 @@ def move_nodes(
     state: np.ndarray,
     keep_count: bool = False,
     slack: np.ndarray | None = None,
+    skews: np.ndarray | None = None,
+    inertia: float = 0.0,
 ) -> float:
     """Improve int32 `labels`, all below n, in place. Returns the modularity gained.
 
     A node with `slack` (float32) is visited only once that weight of its neighbours has moved.
+    `skews` are as in `scores.modularity`. A move must gain `inertia` times the node's degree;
+    with any inertia, sweeps go on until no node moves.
     """
     n = graph.n
     slack = np.zeros(n, float32) if slack is None else slack
     room = slack, np.zeros(n + 1, CELL), np.zeros(n), *np.zeros((3, n), np.int32)
-    return _sweep(*graph, degrees, labels.view(uint32), *room, resolution, keep_count, state)
+    leans = None if skews is None else np.bincount(labels, skews, n + 1)
+    rules = resolution, inertia, keep_count, state
+    return _sweep(*graph, degrees, skews, leans, labels.view(uint32), *room, *rules)
 
 
 @kernel
@@ -47,6 +55,8 @@ def _sweep(
     indices: np.ndarray,
     weights: np.ndarray,
     degrees: np.ndarray,
+    skews: Any,
+    leans: Any,
     labels: np.ndarray,
     slack: np.ndarray,
     cells: np.ndarray,
@@ -55,10 +65,14 @@ def _sweep(
     unused: np.ndarray,
     runs: np.ndarray,
     resolution: float,
+    inertia: float,
     keep_count: bool,
     state: np.ndarray,
 ) -> float:
-    """Sweep until little is gained, skipping the nodes around which too little has changed."""
+    """Sweep until little is gained, skipping the nodes around which too little has changed.
+
+    `leans` holds the sum of each community's skews. Without skews, their lines are not compiled.
+    """
     n, total, spare = len(labels), 0.0, 0
     for node in range(n):
         volumes[labels[node]] += degrees[node]
@@ -80,13 +94,18 @@ def _sweep(
                 labels[node] = n  # For the moment, so that a self-loop pulls nowhere.
                 weigh(indices, weights, labels, cells, row)
                 held, price = cells[own].tally, float32(rate * degree)
-                stay = held - price * float32(volumes[own] - degree)
+                stay = held + float32(inertia * degree) - price * float32(volumes[own] - degree)
+                if skews is not None:
+                    rebate = rate * skews[node]
+                    stay += float32(rebate * (leans[own] - skews[node]))
                 cells[own].tally = cells[n].tally = second = float32(0)
                 best, most = own, max(stay + float32(LEAST_GAIN) * held, second)
                 for entry in row:  # A label met again has lost its tally, and cannot win.
                     label = labels[uint32(indices[entry])]
                     cell = cells[label]
                     gain, cell.tally = cell.tally - price * cell.volume, 0
+                    if skews is not None:
+                        gain += float32(rebate * leans[label])
                     second = max(second, min(gain, most))
                     best, most = pick(gain > most, label, best), max(most, gain)
                 if most == 0 > stay + LEAST_GAIN * held and sizes[own] > 1 and not keep_count:
@@ -101,13 +120,15 @@ def _sweep(
                 for label, sign in ((own, -1), (best, 1)):
                     sizes[label] += sign
                     cells[label].volume = volumes[label] = volumes[label] + sign * degree
+                    if skews is not None:
+                        leans[label] += sign * skews[node]
                 unused[uint64(spare)] = own
                 spare += sizes[own] == 0
                 if waking:
                     for entry in row:
                         other = uint32(indices[entry])
                         slack[other] -= weights[entry] * float32(labels[other] != best)
-        if 2 * (gained - before) < LEAST_SWEEP_GAIN * total:
+        if gained == before or (not inertia and 2 * (gained - before) < LEAST_SWEEP_GAIN * total):
             return 2 * gained / total
         waking = True
     return 0.0

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from shoal.algorithms.static.spectral import MATRICES
 from shoal.errors import ShoalError, is_whole
 
@@ -28,6 +30,7 @@ RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "rank": _whole(2),
     "sweeps": _whole(1),
     "eigenvector": _whole(2),
+    "init": (lambda value: isinstance(value, np.ndarray), "a label for each node"),
     "tau": (_finite, "a number, 0 or more"),
     "resolution": (
         lambda value: value > 0 if _finite(value) else str(value) == "auto",

@@ -1,5 +1,7 @@
 """Leiden's refinement: cutting each community into connected parts."""
 
+from typing import Any
+
 import numpy as np
 from numpy import float32, uint32
 
@@ -23,11 +25,13 @@ def refine(
     resolution: float,
     grain: float,
     state: np.ndarray,
+    skews: np.ndarray | None = None,
 ) -> np.ndarray:
     """Grow parts from single nodes, in one sweep. Their numbers are below n, with gaps."""
     parts, runs = np.arange(graph.n, dtype=uint32), np.empty(graph.n, np.int32)
     cells = np.zeros(graph.n + 1, CELL)
-    _grow(*graph, degrees, labels, parts, cells, runs, resolution, grain, state)
+    leans = None if skews is None else np.append(skews, 0.0)
+    _grow(*graph, degrees, leans, labels, parts, cells, runs, resolution, grain, state)
     return parts.view(np.int32)
 
 
@@ -37,6 +41,7 @@ def _grow(
     indices: np.ndarray,
     weights: np.ndarray,
     degrees: np.ndarray,
+    leans: Any,
     labels: np.ndarray,
     parts: np.ndarray,
     cells: np.ndarray,
@@ -45,7 +50,10 @@ def _grow(
     grain: float,
     state: np.ndarray,
 ) -> None:
-    """Each node that is still alone joins a part of its community, if that raises modularity."""
+    """Each node that is still alone joins a part of its community, if that raises modularity.
+
+    `leans`, if any, holds the sum of each part's skews.
+    """
     n, total = len(parts), 0.0
     for node in range(n):
         cells[node].volume, cells[node].home = degrees[node], labels[node]
@@ -63,8 +71,12 @@ def _grow(
                 part = parts[uint32(indices[entry])]
                 cell = cells[part]
                 tally, cost, cell.tally = cell.tally, price * cell.volume, 0
+                if leans is not None:
+                    cost -= float32(resolution * leans[node] / total * leans[part])
                 allowed = (tally > cost) & (cell.home == home)
                 score = pick(allowed, tally - float32(grain) * cost, float32(0))
                 best, most = pick(score > most, part, best), max(most, score)
             parts[node], cells[best].joined = best, 1
             cells[best].volume += degrees[node] * (best != node)
+            if leans is not None:
+                leans[best] += leans[node] * (best != node)
