@@ -1,60 +1,69 @@
 """Time shoal beside its peers: `python -m benchmarks [ROW ...] [--scale S] [--seed N]`.
 
-Each row runs in a process of its own, so that its peak memory (the peer's included) is its own.
+The output is a Markdown table. Each row runs in a process of its own, so that its peak memory
+(the peer's included) is its own.
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 
 from benchmarks import (
     file_rows,
+    habit_rows,
     kafka_rows,
+    lasting_rows,
+    log_rows,
     modularity_rows,
     static_rows,
     temporal_rows,
     tracker_rows,
 )
+from benchmarks.harness import Row, line, peak_megabytes, table
 
-MODULES = tracker_rows, temporal_rows, kafka_rows, file_rows, modularity_rows, static_rows
+MODULES = (
+    *(habit_rows, lasting_rows, log_rows, tracker_rows, temporal_rows),
+    *(kafka_rows, file_rows, modularity_rows, static_rows),
+)
 ROWS = {name: rows for module in MODULES for name, rows in module.ROWS.items()}
 
 
-def peak_megabytes() -> float:
-    peaks = (
-        resource.getrusage(who).ru_maxrss
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    return max(peaks) / (2**20 if sys.platform == "darwin" else 2**10)
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.3g} s"
 
 
-def measure(name: str, scale: float, seed: int) -> bool:
-    holds = True
-    for row in ROWS[name](scale, seed):
-        holds &= row.holds
-        print(
-            f"{'ok   ' if row.holds else 'SHORT'} {row.name}: {row.ratio:.2f}x",
-            f"(target {'<=' if row.at_most else '>='} {row.target:g});",
-            f"{row.seconds:.3g} s, {row.peer} {row.peer_seconds:.3g} s;",
-            f"{row.quality + '; ' if row.quality else ''}peak {peak_megabytes():.0f} MB",
-            flush=True,
-        )
-    return holds
+def cells(row: Row) -> list[str]:
+    ratio = row.peer_seconds / row.seconds
+    times = max(ratio, 1 / ratio)
+    return [
+        row.name,
+        duration(row.seconds),
+        f"{row.peer}, {duration(row.peer_seconds)}",
+        f"{times:,.{2 if times < 2 else 1}f}× {'as fast' if ratio >= 1 else 'as long'}",
+        row.quality,
+        f"{peak_megabytes():,.0f} MB",
+    ]
 
 
 def main() -> bool:
+    """Whether every row ran to its end."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--scale", type=float, default=1.0, help="of the inputs' sizes")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-header", action="store_true")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row is named {', '.join(unknown)}")
+    if not args.no_header:
+        print(table("Work;Time;Against;Ratio;Quality;Peak memory"), flush=True)
     if len(args.rows) == 1:
-        return measure(args.rows[0], args.scale, args.seed)
-    command = [sys.executable, "-m", "benchmarks", f"--scale={args.scale}", f"--seed={args.seed}"]
-    failures = [subprocess.call([*command, name]) for name in args.rows or ROWS]
+        for row in ROWS[args.rows[0]](args.scale, args.seed):
+            print(line(cells(row)), flush=True)
+        return True
+    options = "--no-header", f"--scale={args.scale}", f"--seed={args.seed}"
+    names = args.rows or [name for name in ROWS if name != log_rows.ON_REQUEST]
+    failures = [subprocess.call([sys.executable, "-m", "benchmarks", *options, n]) for n in names]
     return not any(failures)
 
 

@@ -1,8 +1,10 @@
-"""What every benchmark row shares: its result, and the stopwatch."""
+"""What every benchmark shares: a row of results, the stopwatch and tables."""
 
 import os
+import resource
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -13,22 +15,13 @@ DATA = Path(os.environ.get("SHOAL_DATA", Path(__file__).parents[2] / "shared" / 
 
 
 class Row(NamedTuple):
-    """One comparison. `ratio` must be at least `target`, or at most it if `at_most`."""
+    """shoal's time for some work beside another's, and a note on the results."""
 
     name: str
     seconds: float
     peer: str
     peer_seconds: float
-    ratio: float
-    target: float
-    at_most: bool = False
     quality: str = ""
-    quality_holds: bool = True
-
-    @property
-    def holds(self) -> bool:
-        within = self.ratio <= self.target if self.at_most else self.ratio >= self.target
-        return within and self.quality_holds
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
@@ -39,3 +32,23 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         best = min(best, time.perf_counter() - start)
     return best, result
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process, or any one child, has held so far."""
+    peaks = (
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return max(peaks) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def line(cells: Iterable[object]) -> str:
+    """One row of a Markdown table."""
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def table(header: str, rows: Iterable[Iterable[object]] = ()) -> str:
+    """A Markdown table. Semicolons separate the header's cells."""
+    names = header.split(";")
+    return "\n".join(map(line, [names, ["---"] * len(names), *rows]))

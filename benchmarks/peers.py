@@ -1,13 +1,16 @@
 """Today's practice, reclustering a decayed sum; and the limit, a filter that is told the truth."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import igraph
 import numpy as np
 from scipy import sparse
 
 from shoal.algorithms.simulation import Model
+from shoal.state.edges import Edges, as_edges
 
+# A decayed sum drops its entries below this, and the snapshots that count for under a tenth of it.
 FAINTEST = 0.1
 
 
@@ -15,36 +18,55 @@ def adjacency(edges: np.ndarray, n: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(edges)), np.sort(edges, axis=1).T), (n, n))
 
 
-def decayed(snapshots: Iterable[np.ndarray], n: int, decay: float) -> Iterator[sparse.coo_array]:
-    """After each snapshot, the upper triangle of the decayed sum, without its faint entries."""
-    total = sparse.csr_array((n, n))
-    for edges in snapshots:
-        total = decay * total + adjacency(edges, n)
-        total = total.multiply(total >= FAINTEST)
-        yield total.tocoo()
+def triangle(
+    source: np.ndarray, target: np.ndarray, weight: np.ndarray, n: int
+) -> sparse.coo_array:
+    """The upper triangle of the undirected graph on nodes 0 to n - 1. Repeats add up."""
+    ends = np.minimum(source, target), np.maximum(source, target)
+    return sparse.csr_array((weight, ends), (n, n)).tocoo()
 
 
-def leiden(graph: sparse.coo_array, resolution: float = 1.0):
-    """A function that runs igraph's Leiden, on a graph that is built beforehand."""
-    import igraph
+def decayed(snapshots: Sequence[Edges | np.ndarray], n: int, decay: float) -> sparse.coo_array:
+    """The decayed sum after the last snapshot, without its faint entries. A removal counts -1."""
+    parts = []
+    for age, edges in enumerate(map(as_edges, reversed(snapshots))):
+        if decay**age < FAINTEST / 10:
+            break
+        weight = np.ones(len(edges.source)) if edges.weight is None else edges.weight
+        if edges.removed is not None:
+            weight = np.where(edges.removed, -1.0, 1.0)
+        parts.append((edges.source, edges.target, decay**age * weight))
+    total = triangle(*map(np.concatenate, zip(*parts, strict=True)), n)
+    total.data[total.data < FAINTEST] = 0
+    total.eliminate_zeros()
+    return total
 
+
+def leiden(
+    graph: sparse.coo_array, resolution: float = 1.0, iterations: int = 2
+) -> Callable[..., np.ndarray]:
+    """A function that runs igraph's Leiden, from any labels given, on a graph built beforehand."""
     network = igraph.Graph(graph.shape[0], np.column_stack(graph.coords))
+    weights = graph.data.tolist()
 
-    def run() -> np.ndarray:
+    def run(start: list[int] | None = None) -> np.ndarray:
         random.seed(0)
-        return np.array(network.community_leiden("modularity", graph.data, resolution).membership)
+        found = network.community_leiden(
+            "modularity", weights, resolution, initial_membership=start, n_iterations=iterations
+        )
+        return np.array(found.membership)
 
     return run
 
 
-def plm(graph: sparse.coo_array):
+def plm(graph: sparse.coo_array, resolution: float = 1.0) -> Callable[[], np.ndarray]:
     """A function that runs NetworKit's PLM with refinement, on a graph that is built beforehand."""
-    import networkit
+    import networkit  # Only the timings need it.
 
     ends = tuple(end.astype(np.uint64) for end in graph.coords)
     network = networkit.GraphFromCoo((graph.data, ends), n=graph.shape[0], weighted=True)
     method = networkit.community.PLM
-    return lambda: np.array(method(network, refine=True).run().getPartition().getVector())
+    return lambda: np.array(method(network, True, resolution).run().getPartition().getVector())
 
 
 def oracle(

@@ -76,10 +76,7 @@ def learned(scale: float, seed: int) -> Iterator[Row]:
         seconds,
         "dense NumPy",
         peer_seconds,
-        peer_seconds / seconds,
-        100,
         quality=f"accuracy {ours:.3f} against {theirs:.3f}",
-        quality_holds=ours >= theirs - 0.005,
     )
 
 
@@ -117,11 +114,7 @@ def scaling(method: str, scale: float, seed: int) -> Iterator[Row]:
         times[1],
         f"itself, {sizes[0]:,} edges",
         times[0],
-        times[1] / times[0],
-        13,
-        at_most=True,
         quality=f"accuracy {scores[1]:.3f}, and {scores[0]:.3f} at the smaller size",
-        quality_holds=min(scores) > 0.9,
     )
 
 

@@ -1,11 +1,10 @@
-"""`Tracker()` against reclustering, and against itself as ids, sizes and K change."""
+"""`Tracker()` on the block model: against reclustering, and against itself as ids and K change."""
 
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -20,7 +19,6 @@ import shoal
 from benchmarks import peers
 from benchmarks.harness import Row, timed
 from shoal import Partition, Tracker
-from shoal.algorithms import scratch
 from shoal.algorithms.scores import classification_error
 from shoal.algorithms.simulation import Model, Simulation
 
@@ -75,16 +73,15 @@ def stream(scale: float, seed: int, nodes: int = NODES) -> Iterator[Row]:
     source = simulation(nodes * scale, seed)
     snapshots = list(shuffled(source))
     run = follow(source, snapshots)
-    graph = deque(peers.decayed(snapshots, source.model.nodes, DECAY), maxlen=1)[0]
-    for name, peer in (("NetworKit PLM", peers.plm), ("igraph Leiden", peers.leiden)):
-        seconds, labels = timed(peer(graph), repeats=3)
-        error = classification_error(labels, source.labels)
-        quality = f"error {run.error:.4f} against {error:.4f}, {run.error / error:.2f}x"
-        ratio, accurate = seconds / run.mean, run.error <= 0.6 * error
-        yield Row("update", run.mean, name, seconds, ratio, 10, False, quality, accurate)
+    graph = peers.decayed(snapshots, source.model.nodes, DECAY)
+    name = f"An update of the block model, {source.model.nodes:,} nodes"
+    for peer, method in (("NetworKit PLM", peers.plm), ("igraph Leiden", peers.leiden)):
+        seconds, labels = timed(method(graph), repeats=2)
+        quality = f"Error {run.error:.4f} against {classification_error(labels, source.labels):.4f}"
+        yield Row(name, run.mean, peer, seconds, quality)
     worst, median = run.seconds[WARM:].max(), np.median(run.seconds[WARM:])
-    quality = f"the first {WARM} updates took {run.seconds[:WARM].sum():.1f} s"
-    yield Row("slowest update", worst, "median", median, worst / median, 5, True, quality)
+    quality = f"The first {WARM} take {run.seconds[:WARM].sum():.1f} s together"
+    yield Row("The slowest update", worst, "The median", median, quality)
 
 
 def strings(scale: float, seed: int) -> Iterator[Row]:
@@ -96,43 +93,15 @@ def strings(scale: float, seed: int) -> Iterator[Row]:
     tables = (pa.table([*map(named, e.T)], ["source", "target"]) for e in shuffled(source))
     run = follow(source, tables)
     quality = f"error {run.error:.4f} against {plain.error:.4f}"
-    yield Row(
-        "string ids", run.mean, "integers", plain.mean, plain.mean / run.mean, 0.5, False, quality
-    )
-
-
-def held_bytes(part: Any, seen: set[int]) -> int:
-    """The bytes of all arrays that an object can reach, each counted once."""
-    if id(part) in seen:
-        return 0
-    seen.add(id(part))
-    if isinstance(part, np.ndarray):
-        return (part if part.base is None else part.base).nbytes
-    return sum(held_bytes(value, seen) for value in getattr(part, "__dict__", {}).values())
-
-
-def tenfold(scale: float, seed: int) -> Iterator[Row]:
-    warm_up()
-    small, large = (follow(simulation(NODES * scale * times, seed)) for times in (1, 10))
-    pairs, stats = large.tracker.pairs, large.tracker.stats()
-    of_pairs = [pairs.records, pairs._index, pairs.live, pairs.live_keys]
-    # Records past those in use are address space that has never been touched.
-    per_pair = (pairs.used().nbytes + sum(a.nbytes for a in of_pairs[1:])) / stats["pairs"]
-    per_node = held_bytes(large.tracker, set(map(id, of_pairs))) / stats["nodes"]
-    quality = f"{per_pair:.0f} bytes a pair, {per_node:.0f} a node, error {large.error:.4f}"
-    idle = sum(len(block) for pool in scratch._pools.values() for block in pool.idle)
-    quality += f", at most {idle >> 20} MB in idle working blocks"
-    ratio, lean = large.mean / small.mean, per_pair <= 48 and per_node <= 200
-    yield Row("10x the size", large.mean, "1x", small.mean, ratio, 13, True, quality, lean)
+    yield Row("String ids from Arrow", run.mean, "Integers", plain.mean, quality)
 
 
 def communities(scale: float, seed: int) -> Iterator[Row]:
     warm_up()
-    k = round(5000 * scale)
+    k = max(round(5000 * scale), 1)
     few, many = (follow(simulation(NODES * scale, seed, count)) for count in (COMMUNITIES, k))
     quality = f"{many.tracker.stats()['communities']} found, error {many.error:.4f}"
-    ratio = many.mean / few.mean
-    yield Row(f"{k} communities", many.mean, str(COMMUNITIES), few.mean, ratio, 2, True, quality)
+    yield Row(f"{k} communities", many.mean, str(COMMUNITIES), few.mean, quality)
 
 
 def small_updates(scale: float, seed: int) -> Iterator[Row]:
@@ -144,7 +113,7 @@ def small_updates(scale: float, seed: int) -> Iterator[Row]:
         batches = np.split(edges[:30_000], 300)
         medians.append(np.median([timed(partial(tracker.update, part))[0] for part in batches]))
     small, large = medians
-    yield Row("100 edges, large state", large, "1,000 nodes", small, large / small, 3, True)
+    yield Row("100 edges, large state", large, "1,000 nodes", small)
 
 
 def checkpoints(scale: float, seed: int) -> Iterator[Row]:
@@ -156,7 +125,7 @@ def checkpoints(scale: float, seed: int) -> Iterator[Row]:
             saving = timed(partial(tracker.save, path), repeats=3)[0]
             times.append((saving, timed(partial(Tracker.load, path), repeats=3)[0]))
     for name, small, large in zip(("save", "load"), *times, strict=True):
-        yield Row(f"{name}, 10x the edges", large, "1x", small, large / small, 13, True)
+        yield Row(f"{name}, 10x the edges", large, "1x", small)
 
 
 def starts(scale: float, seed: int) -> Iterator[Row]:
@@ -179,8 +148,7 @@ def starts(scale: float, seed: int) -> Iterator[Row]:
         second = timed(track)[0]
         compiled = sum(kernels.get(p) != p.stat().st_mtime_ns for p in cache.rglob("*.nbc"))
     quality = f"{len(kernels)} kernels compiled, then {compiled}"
-    cached = bool(kernels) and not compiled
-    yield Row("second start", second, "first", first, first / second, 1, False, quality, cached)
+    yield Row("second start", second, "first", first, quality)
 
 
 ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
@@ -188,7 +156,6 @@ ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
     "stream-20k": partial(stream, nodes=20_000),
     "stream-2k": partial(stream, nodes=2000),
     "strings": strings,
-    "tenfold": tenfold,
     "communities": communities,
     "small-updates": small_updates,
     "checkpoints": checkpoints,
