@@ -19,6 +19,8 @@ from shoal.state.partition import Partition
 class Fit(list[Partition]):
     """A Partition per snapshot, all of the same nodes, with the model behind them.
 
+    A node has label -1 while it is absent: silent for too long to be so by chance.
+
     `parameters` holds `k`, `initial` (alpha), `transitions` (pi), `blocks` (the chance of an edge
     between two communities), `bound` (J for `vem`, the Bethe log-likelihood for `bp`), `bounds`
     (its value at each iteration) and `criteria` (the score of each K that was tried).
@@ -74,13 +76,9 @@ def fit(
         "bounds": solver.scores,
         "criteria": criteria,
     }
-    return Fit(
-        (
-            Partition(ids, step.argmax(axis=1), step.max(axis=1).clip(0, 1))
-            for step in solver.beliefs
-        ),
-        parameters,
-    )
+    labels = np.where(graph.present, solver.beliefs.argmax(axis=2), -1)
+    confidence = np.where(graph.present, solver.beliefs.max(axis=2).clip(0, 1), np.nan)
+    return Fit((Partition(ids, *step) for step in zip(labels, confidence, strict=True)), parameters)
 
 
 def _given(k: Any, blocks: Any, transitions: Any, drift: Any) -> tuple[int | None, Given]:
@@ -124,11 +122,17 @@ def _chances(name: str, given: Any) -> Any:
 
 def _spacetime(snapshots: Iterable[Any]) -> tuple[np.ndarray, Spacetime]:
     """The ids of all nodes, and the snapshots in terms of their positions."""
-    # Copies, in case a generator fills one buffer again and again.
-    parts = [Edges(*map(copy, as_edges(snapshot)[:2])) for snapshot in snapshots]
+    parts: list[Edges] = []
+    originals: dict[str, Any] = {}
+    for edges in map(as_edges, snapshots):
+        if edges.removed is not None and edges.removed.any():
+            raise ShoalError("fit takes no removals: follow them with a tracker that is lasting")
+        # Copies, in case a generator fills one buffer again and again.
+        parts.append(Edges(copy(edges.source), copy(edges.target)))
+        originals.update(edges.originals)
     filled = [part for part in parts if len(part.source)] or [as_edges([])]
     columns = [join_ids([part[end] for part in filled]) for end in (0, 1)]
-    ids, source, target = index_edges(Edges(*columns))
+    ids, source, target = index_edges(Edges(columns[0], columns[1], None, originals))
     fitting.check_size(len(ids), len(parts), 0, 1)
     step = np.repeat(np.arange(len(parts)), [len(part.source) for part in parts])
     return ids, Spacetime.of(len(ids), len(parts), step, source, target)

@@ -126,3 +126,9 @@ def test_removals_and_unasked_modes_are_refused():
         shoal.detect({"source": [1, 1], "target": [2, 2], "op": ["add", "remove"]})
     with pytest.raises(shoal.ShoalError, match="bipartite"):
         shoal.detect({"user_id": [1, 2], "item_id": [2, 1]})
+
+
+@pytest.mark.parametrize("method", ["leiden", "louvain", "greedy"])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 5), (40, 90)], ids=str)
+def test_a_complete_two_mode_graph_is_one_community(method, shape):
+    assert len(shoal.detect(sparse.csr_array(np.ones(shape)), method, bipartite=True).sizes()) == 1

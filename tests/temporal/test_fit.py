@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 import shoal
 from shoal.algorithms.scores import accuracy
-from shoal.algorithms.simulation import Model
+from shoal.algorithms.simulation import Model, Simulation
 from shoal.algorithms.temporal.blocks import Blocks, Given, Spacetime
 from shoal.algorithms.temporal.bp import BeliefPropagation
 from shoal.algorithms.temporal.chains import Chains
@@ -149,3 +149,31 @@ def test_bad_options_are_named(options, cause):
 def test_a_fit_too_large_for_memory_is_refused():
     with pytest.raises(shoal.ShoalError, match="too many to fit"):
         shoal.fit([np.arange(200_000).reshape(-1, 2), *[[]] * 2000])
+
+
+@pytest.mark.parametrize("method", ["vem", "bp"])
+def test_the_absent_have_no_label_and_form_no_community(method):
+    simulation = Simulation(Model.planted(200, 3, 8, 0.1, 0.02, 0.004, churn=0.1))
+    steps = [(e, simulation.ids.copy(), simulation.labels.copy()) for e in islice(simulation, 12)]
+    fit = shoal.fit([edges for edges, _, _ in steps], method)
+    assert fit.parameters["k"] == 3
+    for found, (_, ids, truth) in zip(fit, steps, strict=True):
+        labels, there = found.to_dict(), np.isin(found.nodes, ids)
+        assert accuracy([labels.get(node, -1) for node in ids], truth) > 0.98
+        assert np.mean(found.labels[~there] == -1) > 0.98
+        assert np.isnan(found.confidence[found.labels < 0]).all()
+
+
+def test_a_long_pause_is_an_absence_and_a_sparse_stream_has_none():
+    snapshots = list(islice(Simulation(Model.planted(100, 2, degree=8)), 20))
+    snapshots[5:15] = [edges[(edges >= 20).all(axis=1)] for edges in snapshots[5:15]]
+    absent = np.array([found.labels < 0 for found in shoal.fit(snapshots, k=2)])
+    assert absent[5:15, :20].all() and absent.sum() <= 205
+    sparse = islice(Simulation(Model.planted(1000, 2, degree=0.4)), 20)
+    assert all(found.labels.min() >= 0 for found in shoal.fit(sparse, k=2, iterations=3))
+
+
+def test_removals_are_refused_and_ids_come_back_as_given():
+    with pytest.raises(shoal.ShoalError, match="removals"):
+        shoal.fit([{"source": [1], "target": [2], "op": ["remove"]}])
+    assert set(shoal.fit([[((0, 1), (1, 1))]] * 2)[0].nodes) == {(0, 1), (1, 1)}

@@ -11,6 +11,9 @@ from shoal.algorithms.scores import cut, expected_inside
 # Partition and resolution are refitted in turn until the resolution changes by less than this
 # share. On graphs with no communities it need not settle, hence the cap.
 SETTLED, MOST_REFITS = 0.01, 10
+# With direction, every partition of a complete two-mode graph ties. A resolution lower by this
+# share settles such ties in favour of staying together.
+TIE_BREAK = 1e-4
 
 
 def estimate_resolution(
@@ -35,11 +38,12 @@ def with_estimated_resolution(
     skews: np.ndarray | None = None,
 ) -> np.ndarray:
     """Call `solve` at the given resolution or, for "auto", at the one that its result implies."""
+    scale = 1.0 if skews is None else 1 - TIE_BREAK
     if resolution != "auto":
-        return solve(float(resolution))
+        return solve(scale * float(resolution))
     value = 1.0
     for _ in range(MOST_REFITS):
-        labels = solve(value)
+        labels = solve(scale * value)
         before, value = value, estimate_resolution(graph, labels, skews) or value
         if abs(value - before) < SETTLED * before:
             break

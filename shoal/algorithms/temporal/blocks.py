@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.temporal.chains import LEAST_CHANCE
+from shoal.algorithms.temporal.presence import presence
 
 # Added to expected counts, so that no state becomes impossible for good.
 _LEAST_COUNT = 1e-9
@@ -20,6 +21,8 @@ class Spacetime(NamedTuple):
     steps: int
     indptr: np.ndarray
     indices: np.ndarray
+    present: np.ndarray
+    """A mask of (snapshot, node). That an absent node has no edges tells nothing."""
 
     @classmethod
     def of(
@@ -32,7 +35,12 @@ class Spacetime(NamedTuple):
         keys = np.sort((ends * (nodes * steps) + ends[::-1]).ravel())
         rows, columns = np.divmod(keys[np.diff(keys, prepend=-1) != 0], max(nodes * steps, 1))
         indptr = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=nodes * steps))])
-        return cls(nodes, steps, indptr, columns.astype(np.int32))
+        graph = cls(nodes, steps, indptr, columns.astype(np.int32), np.ones((steps, nodes), bool))
+        if not graph.edges:
+            return graph
+        onsets = np.bincount(rows[~graph.kept()], minlength=nodes * steps)
+        counts = np.diff(indptr).reshape(steps, nodes), onsets.reshape(steps, nodes)
+        return graph._replace(present=presence(*counts))
 
     @property
     def edges(self) -> int:
@@ -62,8 +70,13 @@ class Spacetime(NamedTuple):
         indptr = np.concatenate([[0], np.cumsum(new)])[self.indptr]
         indices, first = self.indices[new], indptr[n]
         if 2 * first >= len(indices):
-            return Spacetime(n, 1, indptr[: n + 1], indices[:first])
-        return Spacetime(n, self.steps - 1, indptr[n:] - first, indices[first:] - np.int32(n))
+            return Spacetime(n, 1, indptr[: n + 1], indices[:first], self.present[:1])
+        later = indptr[n:] - first, indices[first:] - np.int32(n), self.present[1:]
+        return Spacetime(n, self.steps - 1, *later)
+
+    def attending(self, beliefs: np.ndarray) -> np.ndarray:
+        """`beliefs[t, node, community]`, with zeros where the node is absent."""
+        return beliefs if self.present.all() else beliefs * self.present[:, :, None]
 
     def adjacency(self) -> csr_array:
         size = self.nodes * self.steps

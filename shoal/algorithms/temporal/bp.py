@@ -49,7 +49,7 @@ class BeliefPropagation:
         """
         order = np.arange(self.graph.steps)
         score, moves, links = self.sweep(order[::-1] if len(self.scores) % 2 else order)
-        pairs = exposure(self.beliefs)
+        pairs = exposure(self.graph.attending(self.beliefs))
         # Each end of a pair was charged for its silence, which is once too often.
         self.scores.append(score + float(np.sum(pairs * self.model.blocks)) / 2)
         self.model = maximise(self.beliefs[0].sum(axis=0), moves, links, pairs, self.given)
@@ -64,7 +64,8 @@ class BeliefPropagation:
             order.copy(),
             self.messages,
             self.beliefs.reshape(-1, k),
-            community_sizes(self.beliefs),
+            self.graph.present.ravel(),
+            community_sizes(self.graph.attending(self.beliefs)),
             self.model,
             moves,
             links,
@@ -105,6 +106,7 @@ def _pass_messages(
     order: np.ndarray,
     messages: Messages,
     beliefs: np.ndarray,
+    present: np.ndarray,
     sizes: np.ndarray,
     model: Blocks,
     moves: np.ndarray,
@@ -126,7 +128,7 @@ def _pass_messages(
         for vertex in range(t * n, (t + 1) * n):
             first, degree = indptr[vertex], indptr[vertex + 1] - indptr[vertex]
             for a in range(k):
-                sizes[t, a] -= beliefs[vertex, a]
+                sizes[t, a] -= beliefs[vertex, a] * present[vertex]
             top = -np.inf
             for a in range(k):
                 before, after, field = 0.0, 0.0, 0.0
@@ -136,7 +138,7 @@ def _pass_messages(
                     field -= blocks[a, b] * sizes[t, b]
                 heard[0, a] = before if t else initial[a]
                 heard[1, a] = after if t < steps - 1 else 1.0
-                belief[a], product[a] = field, heard[0, a] * heard[1, a]
+                belief[a], product[a] = field * present[vertex], heard[0, a] * heard[1, a]
             for rank in range(degree):
                 prefetch(spatial, opposite[min(first + rank + AHEAD, len(opposite) - 1)])
                 for a in range(k):
@@ -159,7 +161,7 @@ def _pass_messages(
             for a in range(k):
                 belief[a] /= total
                 beliefs[vertex, a] = belief[a]
-                sizes[t, a] += belief[a]
+                sizes[t, a] += belief[a] * present[vertex]
             partitions = 1.0
             for rank in range(degree):
                 to = opposite[first + rank]

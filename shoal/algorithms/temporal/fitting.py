@@ -96,7 +96,8 @@ def select(
 
 def _edges_last(solver: Solver, kept: int) -> bool:
     """Whether far more edges were `kept` from one snapshot to the next than the fit expects."""
-    expected = np.sum(exposure(solver.beliefs[1:]) * solver.model.blocks**2) / 2
+    pairs = exposure(solver.graph.attending(solver.beliefs)[1:])
+    expected = np.sum(pairs * solver.model.blocks**2) / 2
     return bool(kept > expected + _LASTING * solver.graph.edges)
 
 

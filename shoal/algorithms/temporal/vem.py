@@ -34,7 +34,8 @@ class VariationalEM:
             self.graph.indptr,
             self.graph.indices,
             flat,
-            community_sizes(self.beliefs),
+            self.graph.present.ravel(),
+            community_sizes(self.graph.attending(self.beliefs)),
             initial,
             transitions,
             np.log(blocks) - apart,
@@ -43,7 +44,8 @@ class VariationalEM:
         )
         first = self.beliefs[0].sum(axis=0)
         entropy = surplus - _log_prior(self.model, first, moves)
-        links, pairs = flat.T @ (self._adjacency @ flat), exposure(self.beliefs)
+        links = flat.T @ (self._adjacency @ flat)
+        pairs = exposure(self.graph.attending(self.beliefs))
         self.model = maximise(first, moves, links, pairs, self.given)
         self.scores.append(entropy + _log_joint(self.model, first, moves, links, pairs))
 
@@ -53,7 +55,8 @@ class VariationalEM:
         hard = np.eye(k)[self.beliefs.argmax(axis=2)]
         flat, n = hard.reshape(-1, k), self.graph.nodes
         links = flat.T @ (self._adjacency @ flat)
-        counts = hard[0].sum(axis=0), flat[:-n].T @ flat[n:], links, exposure(hard)
+        pairs = exposure(self.graph.attending(hard))
+        counts = hard[0].sum(axis=0), flat[:-n].T @ flat[n:], links, pairs
         return _log_joint(maximise(*counts, self.given), *counts) - penalty(self.graph, k)
 
 
@@ -74,6 +77,7 @@ def _update_chains(
     indptr: np.ndarray,
     indices: np.ndarray,
     beliefs: np.ndarray,
+    present: np.ndarray,
     sizes: np.ndarray,
     initial: np.ndarray,
     transitions: np.ndarray,
@@ -97,7 +101,7 @@ def _update_chains(
             vertex = t * n + node
             for a in range(k):
                 near[a] = 0.0
-                sizes[t, a] -= beliefs[vertex, a]
+                sizes[t, a] -= beliefs[vertex, a] * present[vertex]
             for place in range(indptr[vertex], indptr[vertex + 1]):
                 soon = min(place + _PLACES_AHEAD, len(indices) - 1)
                 prefetch(beliefs, indices[soon])
@@ -109,8 +113,8 @@ def _update_chains(
                 total = 0.0
                 for b in range(k):
                     total += log_odds[a, b] * near[b] + log_apart[a, b] * sizes[t, b]
-                logs[t, a] = total
-                top = max(top, total)
+                logs[t, a] = total * present[vertex]
+                top = max(top, logs[t, a])
             scale[t] = 0.0
             for a in range(k):
                 logs[t, a] -= top
@@ -130,7 +134,7 @@ def _update_chains(
             for a in range(k):
                 belief = forward[t, a] * backward[a]
                 beliefs[t * n + node, a] = belief
-                sizes[t, a] += belief
+                sizes[t, a] += belief * present[t * n + node]
                 surplus -= belief * logs[t, a]
                 ahead[a] = emission[t, a] * backward[a] / scale[t]
             for a in range(k if t else 0):
