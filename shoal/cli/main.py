@@ -1,12 +1,9 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
-import atexit
 import gc
-import os
 import signal
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -75,14 +72,6 @@ def cli() -> None:
     """Track communities in a stream of edges, with lasting ids and no tuning."""
 
 
-class WithoutPandas:
-    """Arrow imports pandas wherever it is installed. No command needs it, and it loads slowly."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command line runs without pandas", name=name)
-
-
 @contextmanager
 def importing() -> Iterator[None]:
     """Keep the garbage collector from searching, now or later, all that numba and Arrow load."""
@@ -96,23 +85,5 @@ def importing() -> Iterator[None]:
 
 def main() -> None:
     """The entry point of the process."""
-    sys.meta_path.insert(0, WithoutPandas())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
-    # OpenBLAS's idle threads otherwise spin on the other cores for a while after each import.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    statuses: list[Any] = []
-    atexit.register(_leave_quickly, statuses)  # Registered first, it runs after all the others.
-    try:
-        cli(prog_name="shoal")
-    except SystemExit as end:
-        statuses.append(end.code)
-        raise
-
-
-def _leave_quickly(statuses: list[Any]) -> None:
-    """After a success, skip taking apart all that numba and Arrow have loaded."""
-    if statuses == [0]:
-        with suppress(Exception):  # The usual exit reports a failure to write.
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(0)
+    cli(prog_name="shoal")
