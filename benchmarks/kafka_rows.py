@@ -1,10 +1,11 @@
-"""The daemon from Kafka to Kafka, beside a loop that only polls and the tracker alone.
+"""The daemon from Kafka to Kafka, beside a loop that only polls and decodes.
 
 Each is timed from when its clients are connected. The daemon's time ends when its last output is
 committed and its checkpoint saved.
 """
 
 import gc
+import io
 import json
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,25 +14,44 @@ from itertools import islice
 from pathlib import Path
 from threading import Event
 from time import perf_counter
+from typing import Any
 
+import fastavro
+import msgspec
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 
 import shoal
 from benchmarks.harness import Row, timed
 from scripts.kafka import Broker
+from scripts.registry import Registry
 from scripts.rig import Client, simulated
 from shoal.connectors.kafka.publishing import arrow_messages
-from shoal.connectors.kafka.source import COLLECTOR_THRESHOLD
+from shoal.connectors.kafka.reader import COLLECTOR_THRESHOLD
 from shoal.daemon.config import parse
 from shoal.daemon.wiring import Wiring
-from shoal.report.sink import TimelineSink
+from shoal.report.live import Live
 from shoal.stream.durations import SECOND
 from shoal.stream.messages import RECORD_BYTES
 from shoal.stream.metrics import Metrics
+from shoal.stream.protocols import Batch
 
 WINDOW = 3_600
 REPEATS = 2
+
+Decode = Callable[[bytes], Any] | None
+
+NESTED = {"time": "meta.at", "source": "call.caller.id", "target": "call.callee"}
+AVRO = {
+    "type": "record",
+    "name": "Call",
+    "fields": [
+        {"name": "time", "type": "long"},
+        {"name": "source", "type": "string"},
+        {"name": "target", "type": "string"},
+        {"name": "note", "type": ["null", "string"]},
+    ],
+}
 
 
 @contextmanager
@@ -55,7 +75,7 @@ def _topic(values: Iterator[bytes]) -> Iterator[tuple[Client, Path, int]]:
             gc.set_threshold(*thresholds)
 
 
-def _poll_seconds(client: Client, count: int, fetch_bytes: int) -> float:
+def _poll_seconds(client: Client, count: int, fetch_bytes: int, decode: Decode) -> float:
     consumer = KafkaConsumer(
         bootstrap_servers=client.address,
         auto_offset_reset="earliest",
@@ -67,22 +87,32 @@ def _poll_seconds(client: Client, count: int, fetch_bytes: int) -> float:
         consumer.position(partition)
         started = perf_counter()
         while count:
-            count -= sum(map(len, consumer.poll(1000).values()))
+            for records in consumer.poll(1000).values():
+                count -= len([decode(record.value) for record in records] if decode else records)
         return perf_counter() - started
 
 
-def _daemon_seconds(client: Client, folder: Path, snapshots: int, name: str) -> float:
+def _daemon_seconds(
+    client: Client, folder: Path, snapshots: int, name: str, source: dict[str, Any]
+) -> float:
     config = {
-        "source": {"type": "kafka", "bootstrap_servers": client.address, "topic": "edges"},
+        "source": {
+            "type": "kafka",
+            "bootstrap_servers": client.address,
+            "topic": "edges",
+            **source,
+        },
         "window": {"size": WINDOW},
         "sink": {"type": "kafka", "topic": name},
         "checkpoint": {"path": str(folder / name)},
     }
     metrics = Metrics()
-    wiring = Wiring(parse(config), [metrics, TimelineSink()], metrics.checkpoints, Event())
+    wiring = Wiring(parse(config), metrics.checkpoints, Event())
     with ExitStack() as stack:
         wiring.connect(stack)
-        loop = stack.enter_context(wiring.loop(None))
+        loop = stack.enter_context(
+            wiring.loop(None, {"metrics": metrics, "page": Live(metrics.registry).sink(None)})
+        )
         started = perf_counter()
         while metrics.counts["snapshots"] < snapshots:
             loop.step()
@@ -91,35 +121,35 @@ def _daemon_seconds(client: Client, folder: Path, snapshots: int, name: str) -> 
         return perf_counter() - started
 
 
-def _track(stream: list[np.ndarray]) -> dict[str, int]:
-    tracker = shoal.Tracker()
+def _track(stream: list[np.ndarray], lasting: bool) -> dict[str, int]:
+    tracker = shoal.Tracker(lasting=lasting)
     for edges in stream:
         tracker.update(edges)
     return {str(node): label for node, label in tracker.partition().to_dict().items()}
 
 
 def _compare(
-    name: str, stream: list[np.ndarray], values: Iterator[bytes], target: float, with_tracker: bool
+    name: str, stream: list[np.ndarray], values: Iterator[bytes], decode: Decode, **source: Any
 ) -> Row:
-    """`values` must end with an edge of a later window, which closes the stream's last."""
-    tracking, truth = timed(lambda: _track(stream), REPEATS)
+    """`values` must end with an edge of a later window, which closes the stream's last.
+
+    With nothing to `decode`, the peer is the slower of polling and the tracker alone.
+    """
+    tracking, truth = timed(lambda: _track(stream, source.get("format") == "debezium"), REPEATS)
     with _topic(values) as (client, folder, count):
-        polling = min(_poll_seconds(client, count, size << 20) for size in (1, 4, 16))
+        polling = min(_poll_seconds(client, count, size << 20, decode) for size in (1, 4, 16))
         seconds = min(
-            _daemon_seconds(client, folder, len(stream), f"out{n}") for n in range(REPEATS)
+            _daemon_seconds(client, folder, len(stream), f"out{n}", source) for n in range(REPEATS)
         )
         labels = {}
         for record in client.read("out0"):
             labels.update(zip(record.get("nodes", ()), record.get("communities", ()), strict=True))
-    slower = with_tracker and tracking > polling
-    peer, peer_seconds = (
-        ("the tracker alone", tracking) if slower else ("a bare poll loop", polling)
-    )
-    same = labels == truth
-    quality = f"{'the same labels as' if same else 'other labels than'} the tracker alone"
-    return Row(
-        name, seconds, peer, peer_seconds, peer_seconds / seconds, target, False, quality, same
-    )
+    if labels != truth:
+        raise RuntimeError(f"{name}: the daemon's labels are not those of the tracker alone")
+    note = f"{count:,} records; the tracker alone takes {tracking:.2f} s"
+    if not decode and tracking > polling:
+        return Row(name, seconds, "the tracker alone", tracking, note)
+    return Row(name, seconds, f"a loop that polls{' and decodes' * bool(decode)}", polling, note)
 
 
 def _stream(nodes: int, count: int, seed: int) -> list[np.ndarray]:
@@ -127,29 +157,73 @@ def _stream(nodes: int, count: int, seed: int) -> list[np.ndarray]:
     return list(islice(model, count))
 
 
+def _edges(stream: list[np.ndarray]) -> Iterator[tuple[int, str, str]]:
+    for t, edges in enumerate([*stream, stream[0][:1]]):
+        yield from ((t * WINDOW, str(source), str(target)) for source, target in edges.tolist())
+
+
+def _json(name: str, stream: list[np.ndarray], shape: Callable[..., Any], **source: Any) -> Row:
+    values = (json.dumps(shape(*edge)).encode() for edge in _edges(stream))
+    return _compare(f"Kafka to Kafka, {name}", stream, values, msgspec.json.decode, **source)
+
+
 def arrow_batches(scale: float, seed: int) -> Iterator[Row]:
     stream = _stream(int(200_000 * scale), 20, seed)
-    values = (
-        value
+    batches = (
+        Batch(np.full(len(edges), t * WINDOW * SECOND), *np.ascontiguousarray(edges.T))
         for t, edges in enumerate([*stream, stream[0][:1]])
-        for _, value in arrow_messages(
-            np.full(len(edges), t * WINDOW * SECOND), *np.ascontiguousarray(edges.T), RECORD_BYTES
-        )
     )
-    yield _compare("Kafka to Kafka, Arrow batches", stream, values, 0.5, with_tracker=True)
+    values = (value for batch in batches for *_, value in arrow_messages(batch, RECORD_BYTES))
+    yield _compare("Kafka to Kafka, Arrow batches", stream, values, None)
 
 
 def json_edges(scale: float, seed: int) -> Iterator[Row]:
+    def flat(time: int, source: str, target: str) -> Any:
+        return {"time": time, "source": source, "target": target}
+
+    yield _json("one JSON edge per message", _stream(int(2_000 * scale), 50, seed), flat)
+
+
+def nested_json(scale: float, seed: int) -> Iterator[Row]:
+    def nested(time: int, source: str, target: str) -> Any:
+        call = {"caller": {"id": source, "region": "north"}, "callee": target}
+        return {"meta": {"at": time, "version": 3}, "call": call}
+
+    yield _json("nested JSON", _stream(int(2_000 * scale), 50, seed), nested, fields=NESTED)
+
+
+def debezium_events(scale: float, seed: int) -> Iterator[Row]:
+    def created(time: int, source: str, target: str) -> Any:
+        origin = {"connector": "postgresql", "db": "shop", "table": "follows", "ts_ms": time * 1000}
+        row = {"source": source, "target": target}
+        return {"before": None, "after": row, "source": origin, "op": "c", "ts_ms": time * 1000}
+
     stream = _stream(int(2_000 * scale), 50, seed)
-    values = (
-        json.dumps({"time": t * WINDOW, "source": str(source), "target": str(target)}).encode()
-        for t, edges in enumerate([*stream, stream[0][:1]])
-        for source, target in edges.tolist()
-    )
-    yield _compare("Kafka, one JSON edge per message", stream, values, 0.7, with_tracker=False)
+    yield _json("Debezium's events", stream, created, format="debezium")
+
+
+def avro_edges(scale: float, seed: int) -> Iterator[Row]:
+    stream, schema = _stream(int(2_000 * scale), 50, seed), fastavro.parse_schema(AVRO)
+
+    def framed(number: int, edge: tuple[int, str, str]) -> bytes:
+        fields = dict(zip(("time", "source", "target"), edge, strict=True))
+        fastavro.schemaless_writer(body := io.BytesIO(), schema, fields)
+        return number.to_bytes(5) + body.getvalue()
+
+    def decode(value: bytes) -> Any:
+        return fastavro.schemaless_reader(io.BytesIO(value[5:]), schema)
+
+    with tempfile.TemporaryDirectory() as folder, Registry(Path(folder)) as registry:
+        number = registry.register("edges-value", json.dumps(AVRO))
+        values = (framed(number, edge) for edge in _edges(stream))
+        source = {"schema_registry": {"url": registry.url}}
+        yield _compare("Kafka to Kafka, Avro", stream, values, decode, **source)
 
 
 ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
     "kafka-arrow": arrow_batches,
     "kafka-json": json_edges,
+    "kafka-nested": nested_json,
+    "kafka-avro": avro_edges,
+    "kafka-debezium": debezium_events,
 }

@@ -14,6 +14,9 @@ import sys
 import tempfile
 import time
 import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -50,19 +53,27 @@ def free_port() -> int:
         return server.getsockname()[1]
 
 
-def jars() -> Path:
-    """The folder of Kafka's jars, which Maven fetches the first time."""
-    folder = CACHE / f"jars-{zlib.crc32(POM.read_bytes()):08x}"
+def fetched(name: str, fetch: Callable[[Path], object]) -> Path:
+    """A folder of the cache, which `fetch` fills the first time."""
+    folder = CACHE / name
     CACHE.mkdir(exist_ok=True)
-    with (CACHE / "lock").open("a") as lock:
+    with (CACHE / f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            print("Fetching Kafka with Maven", file=sys.stderr)
-            partial = folder.with_suffix(".partial")
-            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
-            subprocess.run(["mvn", "-B", "-q", "-f", POM, *goal], check=True)
+            print(f"Fetching {name} with Maven", file=sys.stderr)
+            fetch(partial := CACHE / f"{name}.partial")
             partial.rename(folder)
     return folder
+
+
+def jars(pom: Path = POM) -> Path:
+    """The folder of the jars that a POM depends on."""
+
+    def fetch(folder: Path) -> None:
+        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        subprocess.run(["mvn", "-B", "-q", "-f", pom, *goal], check=True)
+
+    return fetched(f"jars-{zlib.crc32(pom.read_bytes()):08x}", fetch)
 
 
 class Broker:
@@ -74,13 +85,15 @@ class Broker:
         port: int | None = None,
         listeners: dict[str, int] | None = None,
         settings: dict[str, object] | None = None,
+        controller_port: int | None = None,
     ) -> None:
         self.folder = folder
+        self.identity = os.urandom(11).hex()
         self.ports = {"PLAINTEXT": port or free_port(), **(listeners or {})}
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self.log = folder / "broker.log"
         self._file = folder / "server.properties"
-        controller = f"127.0.0.1:{free_port()}"
+        controller = f"127.0.0.1:{controller_port or free_port()}"
         public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         protocols = "".join(f"{name}:{name}," for name in self.ports)
         everything = {
@@ -95,7 +108,7 @@ class Broker:
         self._file.write_text("".join(f"{key}={value}\n" for key, value in everything.items()))
 
     def __enter__(self) -> Self:
-        tool = ["kafka.tools.StorageTool", "format", "-t", os.urandom(11).hex(), "-c", self._file]
+        tool = ["kafka.tools.StorageTool", "format", "-t", self.identity, "-c", self._file]
         if self._java(*tool).wait():
             raise RuntimeError(f"Kafka could not format its folder:\n{self.log.read_text()}")
         self.start()
@@ -125,6 +138,29 @@ class Broker:
         command = ["java", *JAVA_OPTIONS, "-cp", f"{jars()}/*", *arguments]
         with self.log.open("w") as log:
             return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+@contextmanager
+def replicated(folder: Path) -> Iterator[list[Broker]]:
+    """Three nodes that each hold every partition, so that any one may die."""
+    ports = {number: free_port() for number in (1, 2, 3)}
+    shared = {
+        "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, port in ports.items()),
+        "default.replication.factor": 3,
+        "min.insync.replicas": 2,
+        "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
+        "transaction.state.log.min.isr": 2,
+    }
+    brokers = []
+    for number, port in ports.items():
+        (home := folder / f"broker-{number}").mkdir()
+        brokers.append(Broker(home, settings=shared | {"node.id": number}, controller_port=port))
+        brokers[-1].identity = brokers[0].identity
+    with ExitStack() as stack:
+        with ThreadPoolExecutor() as pool:  # None serves until a majority has started.
+            list(pool.map(stack.enter_context, brokers))
+        yield brokers
 
 
 def main() -> None:

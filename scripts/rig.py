@@ -1,6 +1,7 @@
 """Daemons as real processes and a plain Kafka client, for the tests, the soak and benchmarks."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from shoal.algorithms.simulation import Model, Simulation
 T = TypeVar("T")
 
 # Long enough for a first start to compile its kernels on a busy machine.
-PATIENCE = 300
+PATIENCE = int(os.environ.get("SHOAL_PATIENCE", 300))
 
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

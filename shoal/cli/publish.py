@@ -1,5 +1,6 @@
 """`shoal publish`: a log of interactions into a topic."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -57,15 +58,20 @@ def command(
     if not topic and not config:
         raise click.UsageError("Give --topic, or --config.")
     source = load(config).source if config else KafkaInput(topic or "")
-    if not isinstance(source, KafkaInput) or source.fields != Fields():
-        raise ShoalError(f"{config} must have a Kafka source with the default source.fields")
+    if not isinstance(source, KafkaInput) or (source.fields, source.format) != (Fields(), "auto"):
+        raise ShoalError(f"{config} must have a Kafka source with the default fields and format")
     if source.by_key and not key:
         raise ShoalError(f"{config} sets source.by_key: name the graph with --key")
-    topic = topic or source.topic
+    if not topic and len(source.topics) > 1:
+        raise ShoalError(f"{config} reads several topics: name one with --topic")
+    topic = topic or source.topics[0]
     cluster = Cluster(bootstrap_servers or source.bootstrap_servers, source.client)
-    cluster.find(topic)  # A broker that is down is reported before a long read.
     encoding = publishing.arrow_messages if format == "arrow" else publishing.json_messages
-    with load_log(file, Reading(**reading), quiet) as log, progress_bar("Sending", quiet) as bar:
+    with ExitStack() as stack:
+        stack.callback(cluster.close)
+        cluster.find(topic)  # A broker that is down is reported before a long read.
+        log = stack.enter_context(load_log(file, Reading(**reading), quiet))
+        bar = stack.enter_context(progress_bar("Sending", quiet))
         count = publishing.publish(
             cluster, topic, log.batches(), encoding, key, lambda rows: bar(rows / len(log))
         )

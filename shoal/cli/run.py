@@ -22,7 +22,11 @@ Examples:
   shoal run config.yaml --check""",
 )
 @click.argument("config", default="config.yaml", type=click.Path(dir_okay=False))
-@click.option("--check", is_flag=True, help="Only check the configuration; connect to nothing.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Only check the configuration, and whether the checkpoint will be accepted.",
+)
 def command(config: str, check: bool) -> None:
     """Track a stream until it ends or the process is told to stop.
 
@@ -35,12 +39,13 @@ def command(config: str, check: bool) -> None:
     from shoal.daemon.config import load
 
     settings = load(config)
-    from shoal.connectors.kafka.source import COLLECTOR_THRESHOLD
+    from shoal.connectors.kafka.reader import COLLECTOR_THRESHOLD
     from shoal.daemon.service import Daemon
 
     daemon = Daemon(settings, stop)
     if check:
-        click.echo(f"{config} is valid.")
+        verdict = daemon.wiring.check_checkpoints()
+        click.echo(" ".join(filter(None, [f"{config} is valid.", verdict])))
         return
     logs.configure(settings.log)
     gc.set_threshold(COLLECTOR_THRESHOLD)

@@ -95,7 +95,8 @@ def _kinds(section: Any, key: str) -> dict[Any, Any]:
     """The sections that a key may hold, by their `type`."""
     (kind,) = (field.type for field in msgspec.structs.fields(section) if field.name == key)
     choices = getattr(kind, "__args__", [kind])
-    return {each.__struct_config__.tag: each for each in choices if issubclass(each, Section)}
+    sections = [each for each in choices if isinstance(each, type) and issubclass(each, Section)]
+    return {each.__struct_config__.tag: each for each in sections}
 
 
 def _keys_at(path: list[str], document: Any) -> list[str]:

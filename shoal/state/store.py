@@ -4,15 +4,18 @@ Each owner claims the folder with a number above all before it, and puts that nu
 of its files. An owner that finds a later claim saves no more, and what it did save sorts first.
 """
 
-import fcntl
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import filelock
+import fsspec
 
 from shoal.errors import ShoalError
 from shoal.state import checkpoint
@@ -21,6 +24,7 @@ from shoal.state.checkpoint import DamagedCheckpoint, Tree
 log = logging.getLogger(__name__)
 
 _PARTITION = "partition-"
+_SUBFOLDER = re.compile(rf"{_PARTITION}(\d+)")
 _NAME = re.compile(r"(owner|checkpoint|journal)-(\d{10})-(\d{10})(\.\w+\.partial)?")
 
 
@@ -58,8 +62,6 @@ class Store:
         options: dict[str, Any] | None = None,
         tally: Tally | None = None,
     ) -> None:
-        import fsspec
-
         try:
             self._files, self._root = fsspec.url_to_fs(
                 url, **{"use_listings_cache": False, **(options or {})}
@@ -70,6 +72,8 @@ class Store:
         self.current_at = time.time()
         """When the last checkpoint was last known to hold everything."""
         self._local = "file" in self._files.protocol
+        # An object store has no folders: asked for one, it would make a bucket.
+        self._objects = self._files.async_impl
         # Each remote filesystem has exceptions of its own.
         self._faults = OSError if self._local else Exception
         self._identity = identity
@@ -87,13 +91,13 @@ class Store:
 
     def __enter__(self) -> "Store":
         with ExitStack() as stack, self._failing(Unwritable, "write to"):
-            self._files.makedirs(self._root, exist_ok=True)
+            if not self._objects:
+                self._files.makedirs(self._root, exist_ok=True)
             self._check_layout()
             if self._local and self._partition is None:
-                lock = stack.enter_context(Path(self._root, "lock").open("a"))
                 try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                    stack.enter_context(filelock.FileLock(Path(self._root, "lock"), timeout=0))
+                except filelock.Timeout:
                     raise ShoalError(f"another daemon is using the checkpoints in {self}") from None
             self._claim()
             self._resources = stack.pop_all()
@@ -102,13 +106,23 @@ class Store:
     def __exit__(self, *failure: object) -> None:
         self._resources.close()
 
-    def load(self) -> Tree | None:
-        """The newest checkpoint that is whole, or None if there has never been one."""
+    def partitions(self) -> list[int]:
+        """The partitions that have a subfolder."""
         with self._failing(ShoalError, "list"):
+            names = self._names_in(self._top)
+        return sorted(int(found[1]) for name in names if (found := _SUBFOLDER.fullmatch(name)))
+
+    def load(self, upgrade: Callable[[Tree], Tree] = lambda tree: tree) -> Tree | None:
+        """The newest checkpoint that is whole, or None if there has never been one.
+
+        It changes nothing, so it may be called without entering the store.
+        """
+        with self._failing(ShoalError, "list"):
+            self._check_layout()
             names = [name for name in self._list("checkpoint") if not name.endswith(".partial")]
         for name in reversed(names):
             try:
-                tree = self._read(name)
+                tree = upgrade(self._read(name))
             except DamagedCheckpoint as error:
                 log.error("%s; falling back to the checkpoint before it", error)
                 self.tally.fallbacks += 1
@@ -173,7 +187,10 @@ class Store:
             self._owner += 1
             name = self._name("owner", 0)
             with suppress(FileExistsError):
-                self._files.pipe_file(f"{self._root}/{name}", b"", mode="create")
+                if self._local:  # fsspec would look first and create then, as two may at once.
+                    Path(self._root, name).touch(exist_ok=False)
+                else:
+                    self._files.pipe_file(f"{self._root}/{name}", b"", mode="create")
                 return self._remove_before("owner", name)
 
     def _last_owner(self) -> int:
@@ -207,6 +224,11 @@ class Store:
             if self._local:
                 with checkpoint.replacing(Path(path)) as file:
                     checkpoint.write(file, tree)
+            elif self._objects:  # An object appears whole, and a small one takes one request.
+                with TemporaryDirectory() as folder:
+                    with (staged := Path(folder, name)).open("wb") as file:
+                        checkpoint.write(file, tree)
+                    self._files.put_file(str(staged), path)
             else:
                 with self._files.transaction, self._files.open(path, "wb") as file:
                     checkpoint.write(file, tree)
@@ -219,10 +241,9 @@ class Store:
                     self._files.rm_file(f"{self._root}/{old}")
 
     def _check_identity(self, saved: dict[str, Any]) -> None:
-        for setting in sorted(saved.keys() | self._identity.keys()):
-            then, now = saved.get(setting), self._identity.get(setting)
-            if then != now:
-                raise self._changed(setting, then, now)
+        for setting in sorted(saved.keys() & self._identity.keys()):
+            if saved[setting] != self._identity[setting]:
+                raise self._changed(setting, saved[setting], self._identity[setting])
 
     def _changed(self, setting: str, then: Any, now: Any) -> ShoalError:
         return ShoalError(

@@ -1,48 +1,138 @@
-"""One graph of a stream: its open windows, its tracker, and when it last heard from each lane."""
+"""One graph of a stream: its open windows, its tracker, and what its readers have been told."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from shoal.state.checkpoint import Tree
-from shoal.stream.durations import SECOND
-from shoal.stream.protocols import Progress
-from shoal.stream.windows import NO_WINDOW, Skip, Windows
+from shoal.state.edges import Edges, from_columns
+from shoal.state.partition import Partition, empty_partition
+from shoal.stream.protocols import Levels
+from shoal.stream.rules import Level, Rules
+from shoal.stream.tracker import Tracker
+from shoal.stream.update import Update
+from shoal.stream.watermark import NO_WINDOW
+from shoal.stream.windows import Windows
 
-if TYPE_CHECKING:
-    from shoal.stream.tracker import Tracker
+_PLAIN = ("last", "history", "levels", "digest", "owes", "unsent")
 
 
 @dataclass(slots=True)
 class Graph:
     windows: Windows
-    tracker: "Tracker"
+    tracker: Tracker
     last: int = NO_WINDOW
     """The last window that the tracker was given."""
+    history: int = NO_WINDOW
+    """The last window that the tracker had seen before the stream began."""
+    levels: int = 0
+    """How many levels the last update had."""
+    digest: int = 0
+    """A checksum of all changes of labels. It tells whether a replay agrees with the output."""
+    owes: bool = False
+    """Whether readers may lack labels, or hold stale ones."""
+    unsent: list[Any] = field(default_factory=list)
+    """The side and the id of each node that was forgotten in a replay that does not agree."""
     heard: dict[int, float] = field(default_factory=dict)
     """The `time.monotonic()` of each lane's last edge."""
-
-    def overdue(self, progress: Progress, since: float, idle: float) -> list[Skip]:
-        """The skips that silence calls for, counting none of it before `since`.
-
-        A lane that has been silent for `idle` seconds holds no window back. When all have been
-        silent for a window's length, the last window closes too.
-        """
-        silence = {
-            lane: progress.read_until.get(lane, since) - max(self.heard.get(lane, since), since)
-            for lane in self.windows.lanes
-        }
-        if len(silence) > 1:  # A lane with records to read has just broken its silence.
-            silence |= {lane: 0.0 for lane in silence if progress.lag.get(lane)}
-        finish = min(silence.values()) >= self.windows.size / SECOND
-        silent = [lane for lane, seconds in silence.items() if finish or seconds >= idle]
-        return self.windows.skips_for(silent, finish) if silent else []
-
-    def state(self) -> Tree:
-        return {"windows": self.windows.state(), "tracker": self.tracker.state(), "last": self.last}
+    waiting: tuple[int, float] | None = None
+    """The first window that is not passed, and since when edges have waited for it."""
 
     @classmethod
-    def from_state(cls, window: int, tree: Tree) -> "Graph":
-        from shoal.stream.tracker import Tracker
+    def new(cls, rules: Rules, base: int) -> "Graph":
+        tracker = rules.new_tracker()
+        graph = cls(_windows(rules, tracker, base), tracker)
+        if rules.backfilled and tracker.t is not None:
+            graph.last = graph.history = tracker.t
+            graph.owes = True
+        return graph
 
-        windows = Windows.from_state(window, tree["windows"])
-        return cls(windows, Tracker.from_state(tree["tracker"]), tree["last"])
+    def update(self, edges: Edges, window: int) -> Update:
+        """Give the tracker a window. An edge of weight 0 lists its nodes, as it does in a file."""
+        if edges.weight is not None and not edges.weight.all():
+            ops = None if edges.removed is None else np.where(edges.removed, "remove", "add")
+            edges = from_columns(*edges[:3], ops, bool(self.tracker.settings["bipartite"]))
+        return self.tracker.update(edges, window)
+
+    def changes(self, update: Update, level: Level) -> Levels:
+        """The labels that an update has changed."""
+        if level == "main":
+            return ((None, update.changed),)
+        if level != "all":
+            return ((None, update.changed_at(level)),)
+        return self._with_ended([update.changed_at(n) for n in range(update.levels)])
+
+    def labels(self, level: Level) -> Levels:
+        """Every label."""
+        if level == "all":
+            return self._with_ended(self.tracker.levels())
+        return ((None, self.tracker.partition(level)),)
+
+    def note(self, changes: Levels, update: Update) -> None:
+        """Add an update to the digest."""
+        for level, labels in changes:
+            if len(labels):
+                self.mix(f"{level}{_text(labels.nodes)}")
+                self.digest = zlib.crc32(labels.labels.astype("<i8").tobytes(), self.digest)
+        self.mix(_text(update.forgotten))
+
+    def mix(self, text: str) -> None:
+        self.digest = zlib.crc32(text.encode(), self.digest)
+
+    def withhold(self, update: Update) -> None:
+        """Keep an update's forgotten nodes, in case that readers were never told of them."""
+        sides = update.forgotten_side
+        names = map(str, update.forgotten.tolist())
+        self.unsent += [[None if sides is None else sides[n], name] for n, name in enumerate(names)]
+
+    def settled(self, update: Update) -> Update:
+        """The update, with all the nodes that readers must drop."""
+        self.withhold(update)
+        gone, self.unsent, self.owes = dict.fromkeys(map(tuple, self.unsent)), [], False
+        if not gone:
+            return update
+        known = self.tracker.partition()
+        sides = [None] * len(known) if known.side is None else known.side.tolist()
+        for name in zip(sides, map(str, known.nodes.tolist()), strict=True):
+            gone.pop(name, None)
+        side, ids = (np.array([name[part] for name in gone], object) for part in (0, 1))
+        return replace(update, forgotten=ids, forgotten_side=None if known.side is None else side)
+
+    def farewell(self) -> Update:
+        """An update that forgets every node."""
+        known = self.tracker.partition()
+        nobody = empty_partition(np.int64)
+        update = Update(self.last + 1, 0, nobody, known.nodes, (), self.tracker.parameters)
+        return replace(update, forgotten_side=known.side, levels=max(self.levels, 1))
+
+    def state(self) -> Tree:
+        parts = {"windows": self.windows.state(), "tracker": self.tracker.state()}
+        return parts | {name: getattr(self, name) for name in _PLAIN}
+
+    @classmethod
+    def from_state(cls, rules: Rules, tree: Tree) -> "Graph":
+        tracker = Tracker.from_state(tree["tracker"])
+        rules.adjust(tracker)
+        windows = _windows(rules, tracker, tree["windows"]["base"])
+        windows.restore(tree["windows"])
+        return cls(windows, tracker, **{name: tree[name] for name in _PLAIN})
+
+    def _with_ended(self, levels: list[Partition]) -> Levels:
+        if len(levels) < self.levels:
+            known = self.tracker.partition()
+            none = np.full(len(known), -1), np.full(len(known), np.nan, np.float32)
+            ended = Partition(known.nodes, *none, known.side)
+            levels = levels + [ended] * (self.levels - len(levels))
+        return tuple(enumerate(levels))
+
+
+def _windows(rules: Rules, tracker: Tracker, base: int) -> Windows:
+    timed = bool(tracker.settings["lasting"])
+    return Windows(rules.window, (), rules.disorder, timed, base)
+
+
+def _text(ids: np.ndarray) -> str:
+    """The same for an integer and for its digits, which are one node."""
+    return "\n".join(map(str, ids.tolist()))

@@ -6,14 +6,31 @@ older of the two checkpoints that are kept, so either can be resumed from.
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from shoal.state.store import Store
 from shoal.stream.graphs import Graph
-from shoal.stream.windows import NO_WINDOW, Skip
+from shoal.stream.watermark import NO_WINDOW
+from shoal.stream.windows import Skip
 
-# Kafka keeps 4,096 characters beside an offset. A longer journal goes to the store.
-LONGEST_MARK = 4_000
+# A mark goes out with every commit. A longer journal goes to the store.
+LONGEST_MARK = 32_000
+
+
+class Written(NamedTuple):
+    """A graph's last window in the output, and the digest of its labels up to there."""
+
+    window: int = NO_WINDOW
+    digest: int | None = None
+
+
+class Begun(NamedTuple):
+    """A snapshot too large for one transaction, of which so many `pieces` are in the output."""
+
+    window: int
+    digest: int
+    complete: bool
+    pieces: int
 
 
 class Journal:
@@ -22,7 +39,8 @@ class Journal:
     def __init__(self, run: str) -> None:
         self.run = run
         """Names the line of checkpoints that this output comes from."""
-        self.written: dict[str | None, int] = {}
+        self.written: dict[str | None, Written] = {}
+        self.begun: dict[str | None, Begun] = {}
         self.rejected: dict[int, int] = {}
         self._skips: dict[str | None, dict[tuple[int, int], int]] = {}
         self._saved_windows: dict[str | None, int] = {}
@@ -36,12 +54,16 @@ class Journal:
         return [Skip(*place, window) for place, window in self._skips.get(key, {}).items()]
 
     def last_written(self, key: str | None) -> int:
-        return self.written.get(key, NO_WINDOW)
+        return self.written.get(key, Written()).window
 
-    def trim(self, graphs: Mapping[str | None, Graph]) -> None:
-        """After a checkpoint of these graphs, drop what the checkpoint before it held already."""
+    def trim(self, graphs: Mapping[str | None, Graph], base: int) -> None:
+        """After a checkpoint of these graphs, drop what the checkpoint before it held already.
+
+        A graph that is not among them has ended, unless it has a skip at `base` or beyond: then
+        a replay has yet to reach it.
+        """
         for key, window in self._saved_windows.items():
-            if self.written[key] == window:
+            if self.last_written(key) == window:
                 del self.written[key]
         for key, skip in self._saved_skips:
             if self._skips[key][skip.lane, skip.edges] == skip.window:
@@ -49,14 +71,18 @@ class Journal:
         self._skips = {key: skips for key, skips in self._skips.items() if skips}
         self._saved_windows = {
             key: window
-            for key, window in self.written.items()
-            if key in graphs and graphs[key].last >= window
+            for key, (window, _) in self.written.items()
+            if (
+                graphs[key].last >= window
+                if key in graphs
+                else all(skip.edges < base for skip in self.skips(key))
+            )
         }
         self._saved_skips = [
             (key, skip)
-            for key in self._skips.keys() & graphs.keys()
+            for key in self._skips
             for skip in self.skips(key)
-            if graphs[key].windows.lanes[skip.lane].edges >= skip.edges
+            if (graphs[key].windows.has_reached(skip) if key in graphs else skip.edges < base)
         ]
 
     def opening_mark(self) -> str:
@@ -70,7 +96,8 @@ class Journal:
     def to_mark(self, store: Store | None) -> str:
         """The journal as JSON or, if that is too long, the name under which the store has it."""
         entries = {
-            "written": list(self.written.items()),
+            "written": [[key, *written] for key, written in self.written.items()],
+            "begun": [[key, *begun] for key, begun in self.begun.items()],
             "rejected": list(self.rejected.items()),
             "skips": [[key, *skip] for key in self._skips for skip in self.skips(key)],
         }
@@ -79,15 +106,17 @@ class Journal:
             return json.dumps({"run": self.run, "stored": store.save_journal(entries)})
         return mark
 
-    def read_mark(self, mark: str, store: Store | None) -> bool:
-        """Take over what a mark says. False, with nothing taken, if another run made it."""
+    def made(self, mark: str) -> bool:
+        """Whether a mark is this run's."""
+        return bool(json.loads(mark)["run"] == self.run)
+
+    def read_mark(self, mark: str, store: Store) -> None:
+        """Take over what a mark of this run says."""
         entries: dict[str, Any] = json.loads(mark)
-        if store is None or entries["run"] != self.run:
-            return False
         if "stored" in entries:
             entries = store.load_journal(entries["stored"])
-        self.written = dict(entries.get("written", ()))
+        self.written = {key: Written(*rest) for key, *rest in entries.get("written", ())}
+        self.begun = {key: Begun(*rest) for key, *rest in entries.get("begun", ())}
         self.rejected = dict(entries.get("rejected", ()))
         for key, *skip in entries.get("skips", ()):
             self.note(key, Skip(*skip))
-        return True

@@ -1,31 +1,42 @@
 """The one loop behind `shoal track` and `shoal run`: source, windows, tracker, sinks."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from math import inf
 from threading import Event
-from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal
+from time import monotonic, time
+from typing import Any
 
 import numpy as np
 
 from shoal.errors import ShoalError
+from shoal.state.levels import level_index
 from shoal.state.partition import empty_partition
 from shoal.state.store import Store
-from shoal.stream.durations import SECOND, to_seconds
+from shoal.stream import clock
+from shoal.stream.durations import SECOND
 from shoal.stream.graphs import Graph
+from shoal.stream.health import Health
 from shoal.stream.ledger import Ledger
-from shoal.stream.protocols import Batch, Interrupted, Progress, Rejected, Sink, Snapshot, Source
-from shoal.stream.windows import NO_WINDOW, Skip, Windows
+from shoal.stream.protocols import (
+    Batch,
+    Ended,
+    Interrupted,
+    Levels,
+    Progress,
+    Rejected,
+    Sink,
+    Snapshot,
+    Source,
+)
+from shoal.stream.rules import Emit, Level, Rules
+from shoal.stream.update import Update
+from shoal.stream.watermark import NO_WINDOW
+from shoal.stream.windows import Skip
 
-if TYPE_CHECKING:
-    from shoal.stream.tracker import Tracker
+__all__ = ["Emit", "Level", "Loop", "Rules", "survey_gap"]
 
 log = logging.getLogger(__name__)
-
-Emit = Literal["changes", "all", "final"]
 
 # With long windows, an empty partition should not hold the others back for a window's length.
 LONGEST_DEFAULT_IDLE = 60 * SECOND
@@ -43,44 +54,32 @@ def survey_gap(started: float) -> float:
     return min(SURVEY_SPACING * (monotonic() - started), LONGEST_SURVEY_GAP)
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """How a stream is cut and what is written of it. Lengths are in microseconds."""
-
-    window: int
-    new_tracker: Callable[[], "Tracker"]
-    emit: Emit = "changes"
-    by_key: bool = False
-    idle: int | None = None
-    """The silence after which a lane holds no window back."""
-    open_windows: int = 1_000
-    """Past this many open windows, or the next many edges in them, leading lanes wait."""
-    waiting_edges: int = 20_000_000
-    window_edges: float = inf
-    """The edges that may wait beyond those, which only a window without end would bring."""
-    checkpoint_every: int = 30 * SECOND
-
-
 class Loop:
     """Carries one source's edges to its sinks. Entering it resumes from the store's checkpoint.
 
     Leaving it without an exception commits and saves a checkpoint. Setting `stop` ends `run`
-    after the snapshot in hand, and leaves open windows open.
+    after the snapshot in hand, and leaves open windows open. A checkpoint knows each sink by its
+    name, or else by its place.
     """
 
     def __init__(
         self,
         source: Source,
-        sinks: Sequence[Sink],
+        sinks: Sequence[Sink] | Mapping[str, Sink],
         rules: Rules,
         store: Store | None = None,
         stop: Event | None = None,
     ) -> None:
+        if not isinstance(sinks, Mapping):
+            sinks = {str(place): sink for place, sink in enumerate(sinks)}
         self.source = source
         self.rules = rules
         self.graphs: dict[str | None, Graph] = {}
-        self.ledger = Ledger(source, sinks, self.graphs, store, rules.checkpoint_every / SECOND)
+        self.ledger = Ledger(source, sinks, self.graphs, store, rules)
+        self.health = Health(source)
         self.lag: dict[int, int] = {}
+        self.skipped = 0
+        """The edges left out because the tracker had seen their windows, until counted."""
         self.outage: str | None = None
         """Why the source cannot be reached, while it cannot."""
         self._stop = stop or Event()
@@ -93,9 +92,11 @@ class Loop:
 
     def __enter__(self) -> "Loop":
         with ExitStack() as stack:
-            self.ledger.open(stack, self.rules.window, self.rules.by_key)
+            self.ledger.open(stack)
+            if self.rules.backfilled:
+                self._graph(None)
             for key, graph in self.graphs.items():
-                graph.windows.expect(self.ledger.journal.skips(key))
+                self._admit_lanes(key, graph)
             self._unfinished.update(self.graphs)
             self._listening_since = monotonic()
             self._resources = stack.pop_all()
@@ -116,13 +117,16 @@ class Loop:
     def step(self) -> bool:
         """Take what the source has, and write the windows that close. False at its end."""
         items = self.source.poll()
-        now = monotonic()
-        touched = {}
+        touched: dict[str | None, Graph] = {}
         for item in items or ():
             if isinstance(item, Rejected):
+                self.health.reject(item)
                 self.ledger.reject(item)
+            elif isinstance(item, Ended):
+                touched.pop(item.key, None)
+                self._retire(item.key)
             else:
-                touched[item.key] = self._add(item, now)
+                touched[item.key] = self._add(item)
         self._unfinished.update(touched)
         if items is None:
             self._ended = True
@@ -133,26 +137,29 @@ class Loop:
             touched.update(self._watch_clock())
         for key, graph in touched.items():
             self._drain(key, graph)
-            if graph.windows.waiting_edges > self.rules.waiting_edges + self.rules.window_edges:
-                raise ShoalError(
-                    f"a window{f' of {key!r}' if key else ''} has passed limits.window_edges: "
-                    "mend the producer whose time stands still, and raise the limit to go on"
-                )
+            self._check_size(key, graph)
         if not self.outage:
             self.ledger.keep_up(monotonic())
         self._hold_back()
         return not self._ended
 
-    def _add(self, batch: Batch, now: float) -> Graph:
-        graph = self.graphs.get(batch.key)
-        if graph is None:
-            graph = Graph(Windows(self.rules.window), self.rules.new_tracker())
-            graph.windows.expect(self.ledger.journal.skips(batch.key))
-            self.graphs[batch.key] = graph
+    def _graph(self, key: str | None) -> Graph:
+        if key not in self.graphs:
+            self.graphs[key] = Graph.new(self.rules, self.ledger.base)
+            self.graphs[key].windows.expect(self.ledger.journal.skips(key))
+        return self.graphs[key]
+
+    def _add(self, batch: Batch) -> Graph:
+        graph = self._graph(batch.key)
+        self.health.accept(batch)
         if batch.lane not in graph.heard:
             self._admit_lanes(batch.key, graph)
-        graph.heard[batch.lane] = now
+        if graph.history != NO_WINDOW:
+            new = np.flatnonzero(batch.time // self.rules.window > graph.history)
+            self.skipped += len(batch.time) - len(new)
+            batch = batch if len(new) == len(batch.time) else batch.take(new)
         graph.windows.add(batch)
+        graph.heard[batch.lane] = monotonic()
         return graph
 
     def _admit_lanes(self, key: str | None, graph: Graph) -> None:
@@ -160,7 +167,8 @@ class Loop:
         written = max(graph.last, self.ledger.journal.last_written(key))
         for lane in self.source.lanes():
             if lane not in graph.windows.lanes:
-                self._skip(key, graph, Skip(lane, 0, written + (written != NO_WINDOW)))
+                first = written + (written != NO_WINDOW)
+                self._skip(key, graph, Skip(lane, graph.windows.base, first))
 
     def _skip(self, key: str | None, graph: Graph, skip: Skip) -> None:
         self.ledger.note(key, skip)
@@ -184,11 +192,13 @@ class Loop:
             return {}
         self._progress, self.lag = progress, progress.lag
         self.ledger.behind = sum(self.lag.values()) > BACKLOG_RECORDS
+        reading = clock.Clock(progress, self._listening_since, started, time(), self._idle)
         graphs = self._unfinished
         for key, graph in graphs.items():
             self._admit_lanes(key, graph)
-            for skip in graph.overdue(progress, self._listening_since, self._idle):
+            for skip in clock.overdue(graph.windows, graph.heard, reading):
                 self._skip(key, graph, skip)
+        self.health.watch(graphs, reading)
         self._unfinished = {
             key: graph for key, graph in graphs.items() if graph.windows.waiting_edges
         }
@@ -198,27 +208,86 @@ class Loop:
     def _drain(self, key: str | None, graph: Graph) -> None:
         if self._stop.is_set():
             return
-        ledger, tracker, size, emit = self.ledger, graph.tracker, self.rules.window, self.rules.emit
-        for number, edges, late in graph.windows.closed():
-            started = monotonic()
-            update = tracker.update(edges, number)
-            now = monotonic()
-            graph.last = number
-            if emit == "changes":
-                labels = update.changed
-            elif emit == "all" or (self._ended and not graph.windows):
-                labels = tracker.partition()
-            else:
-                labels = empty_partition(np.int64)
-            start = to_seconds(number * size)
-            ledger.write(number, Snapshot(start, update, labels, late, key, now - started))
-            ledger.keep_up(now)
+        for now in self._track(key, graph):
+            self.ledger.keep_up(now)
             if self._stop.is_set():
                 return
+
+    def _track(self, key: str | None, graph: Graph) -> Iterator[float]:
+        """Write each window that has closed, and then yield the time."""
+        for number, edges, late in graph.windows.closed():
+            started = monotonic()
+            update = graph.update(edges, number)
+            now = monotonic()
+            self._write(key, graph, update, late, now - started)
+            yield now
+
+    def _write(
+        self, key: str | None, graph: Graph, update: Update, late: int, seconds: float
+    ) -> None:
+        level, emit = self.rules.level, self.rules.emit
+        labels = changes = graph.changes(update, level)
+        if self.ledger.transactional:
+            graph.note(changes, update)
+        if complete := self.ledger.reconcile(key, graph, update):
+            labels = changes = graph.labels(level)
+            update = graph.settled(update)
+        elif emit == "all" or (emit == "final" and self._ended and not graph.windows):
+            labels = graph.labels(level)
+        elif emit == "final":
+            labels = self._nothing(update)
+        graph.last = update.t
+        graph.levels = update.levels if emit != "final" else 0
+        main, levels = (labels[update.main][1], labels) if level == "all" else (labels[0][1], ())
+        start = self.rules.start(update.t)
+        made = Snapshot(
+            start, update, main, late, key, seconds, levels, changes, complete, graph.tracker
+        )
+        if (
+            level != "all"
+            and (index := level_index(level, update.main, update.levels)) != update.main
+        ):
+            made = made._replace(level=index)
+        self.ledger.write(made, graph.digest)
+
+    def _nothing(self, update: Update) -> Levels:
+        levels = range(update.levels) if self.rules.level == "all" else [None]
+        return tuple((level, empty_partition(np.int64)) for level in levels)
+
+    def _retire(self, key: str) -> None:
+        """Write a graph's last windows and forget its nodes, with no checkpoint in between."""
+        if not (graph := self.graphs.get(key)):
+            return
+        graph.windows.end()
+        for _ in self._track(key, graph):
+            pass
+        update = graph.farewell()
+        nothing = self._nothing(update)
+        levels = nothing if self.rules.level == "all" else ()
+        last = Snapshot(self.rules.start(update.t), update, nothing[0][1], key=key, levels=levels)
+        self.ledger.write(last._replace(tracker=graph.tracker), graph.digest)
+        counts = (lane.edges + 1 for lane in graph.windows.lanes.values())
+        self.ledger.base = max([self.ledger.base, *counts])
+        del self.graphs[key]
+        self._unfinished.pop(key, None)
+
+    def _check_size(self, key: str | None, graph: Graph) -> None:
+        windows, rules = graph.windows, self.rules
+        many = windows.waiting_edges > rules.waiting_edges + rules.window_edges
+        if many or windows.waiting_text > rules.window_bytes:
+            raise ShoalError(
+                f"a window{f' of {key!r}' if key else ''} has passed "
+                f"limits.window_{'edges' if many else 'bytes'}: "
+                "mend the producer whose time stands still, and raise the limit to go on"
+            )
 
     def _hold_back(self) -> None:
         """Apply back-pressure. A graph by key has one lane, so nothing of it can run ahead."""
         if graph := self.graphs.get(None):
             windows, rules = graph.windows, self.rules
-            full = len(windows) > rules.open_windows or windows.waiting_edges > rules.waiting_edges
+            full = (
+                len(windows) > rules.open_windows
+                or windows.waiting_edges > rules.waiting_edges
+                or windows.waiting_text > rules.window_bytes / 4
+            )
             self.source.hold(windows.ahead() if full else ())

@@ -15,6 +15,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily
 
 from shoal.state.store import Tally
+from shoal.stream.durations import SECOND
 from shoal.stream.loop import Loop, survey_gap
 from shoal.stream.protocols import Rejected, Sink, Snapshot
 
@@ -28,6 +29,8 @@ _COUNTERS = {
     "edges": "Distinct edges in the snapshots made.",
     "snapshots": "Snapshots made.",
     "late_edges": "Edges that joined another window than their time's.",
+    "skipped_edges": "Edges left out because the tracker of start_from had seen their windows.",
+    "ignored_changes": "Changes that added a lasting edge that was there, or removed none.",
     "bad_records": "Malformed records, which go to the dead letters.",
     "label_changes": "Nodes that got a first or another label.",
     "forgotten_nodes": "Nodes dropped, for silence or for memory.",
@@ -50,7 +53,8 @@ _GAUGES = {
     "graphs": "Graphs that this worker tracks.",
     "open_windows": "Windows that wait for a partition to pass them.",
     "waiting_edges": "Edges in open windows.",
-    "ready": "1 while the source and the sink can be reached.",
+    "lateness_seconds": "The longest that a partition waits for edges that are out of order.",
+    "ready": "1 while edges flow from the source to the sink.",
     "last_snapshot_timestamp_seconds": "Start of the window of the last snapshot.",
     "last_checkpoint_timestamp_seconds": "When the checkpoints last held all that had been read.",
 }
@@ -78,7 +82,13 @@ class Metrics(Sink):
             "shoal_events", "Changes in the set of communities.", ["kind"], registry=registry
         )
         self._lag = Gauge(
-            "shoal_consumer_lag", "Records still to read.", ["partition"], registry=registry
+            "shoal_consumer_lag",
+            "Records still to read.",
+            ["topic", "partition"],
+            registry=registry,
+        )
+        self.troubles = Gauge(
+            "shoal_trouble", "1 while this keeps results from coming.", ["cause"], registry=registry
         )
         self._chains = {
             name: Gauge(
@@ -95,7 +105,7 @@ class Metrics(Sink):
         ProcessCollector(registry=registry)
         self._last: Snapshot | None = None
         self._stats: dict[tuple[int, str | None], tuple[int, dict[str, Any]]] = {}
-        self._lanes: set[int] = set()
+        self._lanes: set[tuple[str, int]] = set()
         self._refresh_at = 0.0
 
     def write(self, snapshot: Snapshot) -> None:
@@ -103,12 +113,13 @@ class Metrics(Sink):
         counts["snapshots"] += 1
         counts["edges"] += update.edges
         counts["late_edges"] += snapshot.late
+        counts["ignored_changes"] += update.ignored
         counts["label_changes"] += len(update.changed)
         counts["forgotten_nodes"] += len(update.forgotten)
         self._update_seconds.observe(snapshot.seconds)
         for event in update.events:
             self._events.labels(event.kind).inc()
-        self._last, self.written_at = snapshot, monotonic()
+        self._last, self.written_at = snapshot._replace(tracker=None), monotonic()
 
     def reject(self, record: Rejected) -> None:
         self.counts["bad_records"] += 1
@@ -124,14 +135,22 @@ class Metrics(Sink):
         self.gauges["graphs"].set(len(windows))
         self.gauges["open_windows"].set(sum(map(len, windows)))
         self.gauges["waiting_edges"].set(sum(each.waiting_edges for each in windows))
+        self.gauges["lateness_seconds"].set(
+            max((w.lateness() for w in windows), default=0) / SECOND
+        )
+        for loop in loops:
+            self.counts["skipped_edges"] += loop.skipped
+            loop.skipped = 0
         saved = [loop.ledger.store.current_at for loop in loops if loop.ledger.store]
         if loops:
             self.gauges["last_checkpoint_timestamp_seconds"].set(min(saved, default=time()))
-        lag = {lane: records for loop in loops for lane, records in loop.lag.items()}
+        lag = {
+            loop.source.name(lane): records for loop in loops for lane, records in loop.lag.items()
+        }
         for lane in self._lanes - lag.keys():
-            self._lag.remove(lane)
+            self._lag.remove(*lane)
         for lane, records in lag.items():
-            self._lag.labels(lane).set(records)
+            self._lag.labels(*lane).set(records)
         self._lanes = set(lag)
         if self._last:
             self.gauges["last_snapshot_timestamp_seconds"].set(self._last.time)

@@ -7,7 +7,7 @@ again. A `TransactionalSink` cannot take output back, and is not given what it h
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from shoal.errors import ShoalError
 from shoal.state.partition import Partition
 
 if TYPE_CHECKING:  # Reading and writing files does not wait for numba.
+    from shoal.stream.tracker import Tracker
     from shoal.stream.update import Update
 
 
@@ -38,6 +39,26 @@ class Batch(NamedTuple):
     weight: np.ndarray | None = None
     removed: np.ndarray | None = None
     """As in `Edges`."""
+    records: np.ndarray | None = None
+    """The rows at which the source's records start. By default each row is a record."""
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """Some of the rows, given in ascending order."""
+        columns = {
+            name: column.take(rows)
+            for name in ("time", "source", "target", "weight", "removed")
+            if (column := getattr(self, name)) is not None
+        }
+        if self.records is not None:
+            starts = np.unique(np.searchsorted(rows, self.records))
+            columns["records"] = starts[starts < len(rows)]
+        return self._replace(**columns)
+
+
+class Ended(NamedTuple):
+    """A graph has been silent for so long that all its nodes are forgotten."""
+
+    key: str
 
 
 class Rejected(NamedTuple):
@@ -48,6 +69,14 @@ class Rejected(NamedTuple):
     reason: str
     value: bytes | None
     key: bytes | None = None
+    topic: str = ""
+    partition: int = 0
+
+
+Item = Batch | Rejected | Ended
+
+Levels = tuple[tuple[int | None, Partition], ...]
+"""Labels with the number of their level, which is None unless every level is written."""
 
 
 class Snapshot(NamedTuple):
@@ -63,6 +92,19 @@ class Snapshot(NamedTuple):
     key: str | None = None
     seconds: float = 0.0
     """How long the tracker took. It differs between runs, so it is no part of the output."""
+    levels: Levels = ()
+    """When every level is written, `labels` for each. One that has ended is -1 throughout."""
+    changes: Levels = ()
+    """The labels that a reader does not have yet, whatever `emit` is."""
+    complete: bool = False
+    """Whether every label is written, because earlier ones cannot be relied on."""
+    tracker: "Tracker | None" = None
+    """The tracker that made it, as it is during `write`."""
+    level: int | None = None
+    """The level of `labels`, when a single one is written and it is not the main one."""
+
+    def by_level(self) -> Levels:
+        return self.levels or ((None, self.labels),)
 
 
 class Progress(NamedTuple):
@@ -82,7 +124,7 @@ class Source(ABC):
         """Go to what `position()` once returned, or to the start if given None."""
 
     @abstractmethod
-    def poll(self) -> Sequence[Batch | Rejected] | None:
+    def poll(self) -> Iterable[Item] | None:
         """What is next: possibly nothing, after a short wait, and None at the end."""
 
     @abstractmethod
@@ -93,12 +135,19 @@ class Source(ABC):
         """The lanes that a window must wait for."""
         return (0,)
 
+    def name(self, lane: int) -> tuple[str, int]:
+        """A lane's topic and partition, for people."""
+        return "", lane
+
     def hold(self, lanes: Collection[int]) -> None:  # noqa: B027
         """Stop reading these lanes, which are too far ahead, and read all the others."""
 
     def progress(self) -> Progress | None:
         """None unless the source is live. Raises `Interrupted` while it cannot be reached."""
         return None
+
+    def confirm(self) -> None:  # noqa: B027
+        """Raise if what was read may have come from elsewhere. It is called before a commit."""
 
     def acknowledge(self) -> None:  # noqa: B027
         """Learn that all up to `position()` is in a checkpoint."""
@@ -134,8 +183,20 @@ class TransactionalSink(Sink, ABC):
     """A sink that publishes its output together with a mark of how far it has come."""
 
     @abstractmethod
-    def mark(self) -> str | None:
-        """The last mark committed, by this process or one that `open` has fenced."""
+    def mark(self, position: Any) -> str | None:
+        """The last mark committed. It is final once `open` has fenced whoever wrote it."""
+
+    def pieces(self, snapshot: Snapshot) -> Iterable[Any]:
+        """What a snapshot is written as. A replay gives the same pieces."""
+        return (snapshot,)
+
+    def add(self, piece: Any) -> None:
+        """Take one of the pieces."""
+        self.write(piece)
+
+    def full(self) -> bool:
+        """Whether a transaction should take no more."""
+        return False
 
     @abstractmethod
     def commit(self, mark: str) -> None:

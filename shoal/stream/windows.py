@@ -1,29 +1,24 @@
 """Event-time windows over the lanes of one graph.
 
 Which window an edge joins depends only on the edges before it in its own lane and on the `Skip`s
-of that lane. It never depends on how batches are cut or lanes interleave, so a replay agrees.
+of that lane. It never depends on how polls are cut or lanes interleave, so a replay agrees.
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms.jit import kernel
 from shoal.state.checkpoint import Tree
-from shoal.state.columns import join_ids
 from shoal.state.edges import Edges
-from shoal.stream.durations import SECOND, TIME_LIMIT
+from shoal.stream import watermark
+from shoal.stream.piles import Pile, Rows, as_edges, joined
 from shoal.stream.protocols import Batch
+from shoal.stream.watermark import LATE, NO_WINDOW, START, STOP, WINDOW, Disorder
 
-# The window of a lane that has had no edge: before every other.
-NO_WINDOW = -TIME_LIMIT
-
-# A step ahead by more than both of these is believed only once the next timestamp bears it out.
-LEAP_TIME = 3_600 * SECOND
-LEAP_WINDOWS = 10
+SORTED = Disorder()
+_NO_RECORDS = np.empty(0, np.int64)
 
 
 class Skip(NamedTuple):
@@ -34,238 +29,245 @@ class Skip(NamedTuple):
     window: int
 
 
-@dataclass(slots=True)
-class Pile:
-    """Edges set aside, in the pieces that they came in."""
-
-    sources: list[Any] = field(default_factory=list)
-    targets: list[Any] = field(default_factory=list)
-    late: int = 0
-
-    def edges(self) -> Edges:
-        return Edges(join_ids(self.sources), join_ids(self.targets))
-
-    def state(self) -> Tree:
-        return {"ids": [_pack(ids) for ids in self.edges()[:2]], "late": self.late}
-
-    @classmethod
-    def from_state(cls, tree: Tree) -> "Pile":
-        source, target = map(_unpack, tree["ids"])
-        return cls([source], [target], tree["late"])
-
-
-@dataclass(slots=True)
 class Lane:
-    """How far one ordered part of the source has come."""
+    """How far one ordered part of the source has come. `watermark` defines the terms."""
 
-    window: int = NO_WINDOW
-    edges: int = 0
-    leap: Pile | None = None
-    """Edges with one timestamp far ahead, `leap_time`, that wait for the next timestamp."""
-    leap_time: int = 0
+    __slots__ = ("edges", "marks", "rows", "witnesses")
+
+    def __init__(self, edges: int) -> None:
+        self.edges = edges
+        self.marks = watermark.new_mark()
+        self.witnesses = np.zeros(2 * watermark.HANDFUL + 2, watermark.WITNESS)
+        self.rows: Rows | None = None
+        """The edges of the witnesses that are held."""
+
+    def __getitem__(self, field: str) -> int:
+        return int(self.marks[field][0])
+
+    @property
+    def started(self) -> bool:
+        return self["front"] != NO_WINDOW
+
+    @property
+    def held(self) -> np.ndarray:
+        return self.witnesses[: self["held"]]
+
+    def hold(self, rows: Rows) -> None:
+        """Keep those of these rows that the held witnesses point to."""
+        self.rows = None
+        if len(held := self.held):
+            self.rows = rows.take(_spanned(held["start"], held["stop"]))
+            sizes = held["stop"] - held["start"]
+            held["stop"] = np.cumsum(sizes)
+            held["start"] = held["stop"] - sizes
 
 
 class Windows:
-    """Sorts edges into windows of `size` microseconds, numbered from the Unix epoch."""
+    """Sorts edges into windows of `size` microseconds, numbered from the Unix epoch.
 
-    def __init__(self, size: int, lanes: Iterable[int] = ()) -> None:
-        self.size = size
-        self.lanes = {lane: Lane() for lane in lanes}
-        self.waiting_edges = 0
-        self._leap = max(LEAP_TIME // size, LEAP_WINDOWS)
-        self._open: dict[int, Pile] = {}
+    If `timed`, a window's edges come out in order of time. Lanes count their edges from `base`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        lanes: Iterable[int] = (),
+        disorder: Disorder = SORTED,
+        timed: bool = False,
+        base: int = 0,
+    ) -> None:
+        self.size, self.disorder, self._timed, self.base = size, disorder, timed, base
+        self.lanes: dict[int, Lane] = {}
+        self.waiting_edges = self.waiting_text = 0
+        """The edges that are in open windows or held, and the bytes of text in the former."""
+        self.open: dict[int, Pile] = {}
         self._order: list[int] = []
         self._expected: dict[int, list[Skip]] = {}
+        for number in lanes:
+            self._lane(number)
 
     def __len__(self) -> int:
         """The number of open windows."""
-        return len(self._open)
+        return len(self.open)
 
     def add(self, batch: Batch) -> None:
-        """Take edges. A late one, or one with a stray time, joins its lane's current window."""
+        """Take edges. A late one joins the first window that its lane has not passed."""
         lane = self.lanes[batch.lane]
-        time, source, target = batch[:3]
+        rows = Rows(batch.source, batch.target, batch.time, batch.weight, batch.removed)
+        records = batch.records
+        if records is None:
+            records = np.arange(rows.size) if self.disorder.handful else _NO_RECORDS
         expected = self._expected.get(batch.lane)
-        while expected and (cut := expected[-1].edges - lane.edges) <= len(time):
-            self._add(lane, time[:cut], source[:cut], target[:cut])
+        while expected and (cut := expected[-1].edges - lane.edges) <= rows.size:
+            self._add(batch.lane, rows.cut(0, cut), records)
             self.skip(expected.pop())
-            time, source, target = time[cut:], source[cut:], target[cut:]
-        self._add(lane, time, source, target)
+            rows, records = rows.cut(cut, None), records - cut
+        self._add(batch.lane, rows, records)
 
     def skip(self, skip: Skip) -> None:
-        """Move a lane on, which may be a new one."""
-        lane = self.lanes.setdefault(skip.lane, Lane())
-        self._land(lane, stray=False)
-        lane.window = max(lane.window, skip.window)
+        """Move a lane on, which may be a new one. What it holds up to that window is believed."""
+        lane = self._lane(skip.lane)
+        if skip.window == NO_WINDOW:
+            return
+        mark, held = lane.marks[0], lane.held.copy()
+        passed = held["time"] // self.size <= skip.window
+        times = [skip.window * self.size, *held["time"][passed].tolist()]
+        if not lane.started:
+            mark["origin"] = mark["period"] = min(times)
+        mark["front"] = max(mark["front"], *times)
+        if rows := lane.rows:
+            for time, start, stop, _ in held[passed].tolist():
+                self._pile(time // self.size, skip.lane, rows.cut(start, stop))
+            mark["held"] = np.count_nonzero(~passed)
+            lane.held[:] = held[~passed]
+            lane.hold(rows)
+        mark["floor"] = max(mark["floor"], skip.window)
 
     def expect(self, skips: Iterable[Skip]) -> None:
         """Repeat the skips of an earlier run, each when its lane reaches the same edge."""
         for skip in sorted(skips, reverse=True):
-            edges = self.lanes.setdefault(skip.lane, Lane()).edges
-            if skip.edges == edges:
-                self.skip(skip)
-            elif skip.edges > edges:
-                self._expected.setdefault(skip.lane, []).append(skip)
+            if skip.edges >= self.base:
+                edges = self._lane(skip.lane).edges
+                if skip.edges == edges:
+                    self.skip(skip)
+                elif skip.edges > edges:
+                    self._expected.setdefault(skip.lane, []).append(skip)
 
-    def skips_for(self, silent: Collection[int], finish: bool) -> list[Skip]:
-        """The skips after which no window waits for these lanes.
+    def has_reached(self, skip: Skip) -> bool:
+        """Whether a skip lies in the past, as all do of a lane that is read no more."""
+        return skip.lane not in self.lanes or self.lanes[skip.lane].edges >= skip.edges
 
-        They follow the slowest of the other lanes or, if there is none, the furthest among
-        themselves. With `finish` they pass that window too.
-        """
-        reached = {
-            number: lane.leap_time // self.size if lane.leap and number in silent else lane.window
-            for number, lane in self.lanes.items()
-        }
-        others = [window for number, window in reached.items() if number not in silent]
-        goal = min(others) if others else max(reached.values())
-        if finish and (goal in self._open or any(lane.leap for lane in self.lanes.values())):
-            goal += 1
-        return [
-            Skip(number, lane.edges, goal)
-            for number, lane in self.lanes.items()
-            if number in silent and lane.window < goal
-        ]
+    def keep_lanes(self, numbers: Collection[int]) -> None:
+        """Wait for no other lanes. What those hold was never borne out, and counts as late."""
+        front = self.front()
+        for number in self.lanes.keys() - numbers:
+            lane = self.lanes.pop(number)
+            self._expected.pop(number, None)
+            if lane.rows:
+                window = int(lane.held["time"].min()) // self.size if front == NO_WINDOW else front
+                self._pile(window, number, lane.rows).late += lane.rows.size
 
     def end(self) -> None:
         """Close every window, since no edge will follow."""
-        for skip in self.skips_for(self.lanes, finish=True):
-            self.skip(skip)
+        held = [time for lane in self.lanes.values() for time in lane.held["time"].tolist()]
+        if windows := [*self.open, *(time // self.size for time in held)]:
+            for number, lane in self.lanes.items():
+                self.skip(Skip(number, lane.edges, max(windows) + 1))
 
     def closed(self) -> Iterator[tuple[int, Edges, int]]:
         """Take out the windows that every lane has passed: number, edges and how many were late."""
-        passed = min(lane.window for lane in self.lanes.values())
+        passed = self.floor()
         while self._order and self._order[0] < passed:
             number = heappop(self._order)
-            pile = self._open.pop(number)
-            edges = pile.edges()
-            self.waiting_edges -= len(edges.source)
-            yield number, edges, pile.late
+            pile = self.open.pop(number)
+            self.waiting_text -= pile.text_bytes
+            rows = pile.rows()
+            self.waiting_edges -= rows.size
+            yield number, as_edges(rows), pile.late
+
+    def floor(self) -> int:
+        """The first window that some lane has not passed."""
+        return min((lane["floor"] for lane in self.lanes.values()), default=NO_WINDOW)
+
+    def front(self) -> int:
+        """The furthest window that any lane believes."""
+        fronts = (lane["front"] // self.size for lane in self.lanes.values() if lane.started)
+        return max(fronts, default=NO_WINDOW)
+
+    def lateness(self) -> int:
+        """The longest that any lane waits."""
+        return max((lane["lateness"] for lane in self.lanes.values()), default=0)
 
     def ahead(self) -> list[int]:
         """The lanes that no open window is waiting for first."""
-        slowest = min(lane.window for lane in self.lanes.values())
-        return [number for number, lane in self.lanes.items() if lane.window > slowest]
+        slowest = self.floor()
+        return [number for number, lane in self.lanes.items() if lane["floor"] > slowest]
 
     def state(self) -> Tree:
-        return {
-            "lanes": [
-                [number, lane.window, lane.edges, lane.leap and lane.leap.state(), lane.leap_time]
-                for number, lane in self.lanes.items()
-            ],
-            "open": [[number, pile.state()] for number, pile in self._open.items()],
-        }
+        lanes = [
+            {
+                "number": number,
+                "edges": lane.edges,
+                "mark": {field: lane[field] for field in watermark.MARK.names or ()},
+                "held": lane.held.tolist(),
+                "rows": lane.rows and lane.rows.state(),
+            }
+            for number, lane in self.lanes.items()
+        ]
+        piles = [{"window": number, **pile.state()} for number, pile in self.open.items()]
+        return {"base": self.base, "lanes": lanes, "open": piles}
 
-    @classmethod
-    def from_state(cls, size: int, tree: Tree) -> "Windows":
-        windows = cls(size)
-        for number, window, edges, leap, leap_time in tree["lanes"]:
-            windows.lanes[number] = Lane(window, edges, leap and Pile.from_state(leap), leap_time)
-        for number, state in tree["open"]:
-            windows._merge(number, Pile.from_state(state))
-        windows.waiting_edges = sum(
-            len(pile.sources[0])
-            for pile in (*windows._open.values(), *(lane.leap for lane in windows.lanes.values()))
-            if pile
-        )
-        return windows
+    def restore(self, tree: Tree) -> None:
+        """Take a saved state. The lateness may have been set otherwise since."""
+        for saved in tree["lanes"]:
+            lane = self._lane(saved["number"])
+            lane.edges, lane.rows = saved["edges"], saved["rows"] and Rows.from_state(saved["rows"])
+            for field, value in saved["mark"].items():
+                lane.marks[field] = value
+            lane.held[:] = list(map(tuple, saved["held"]))
+            self._set_lateness(lane)
+            self.waiting_edges += lane.rows.size if lane.rows else 0
+        for saved in tree["open"]:
+            for number, state in saved["lanes"]:
+                rows = Rows.from_state(state)
+                self._pile(saved["window"], number, rows)
+                self.waiting_edges += rows.size
+            self.open[saved["window"]].late = saved["late"]
 
-    def _add(self, lane: Lane, time: np.ndarray, source: Any, target: Any) -> None:
-        if not len(time):
+    def _lane(self, number: int) -> Lane:
+        if number not in self.lanes:
+            self.lanes[number] = Lane(self.base)
+            self._set_lateness(self.lanes[number])
+        return self.lanes[number]
+
+    def _set_lateness(self, lane: Lane) -> None:
+        lateness, learned, longest, _ = self.disorder
+        lane.marks["lateness"] = min(lane["lateness"], longest) if learned else lateness
+
+    def _add(self, number: int, rows: Rows, records: np.ndarray) -> None:
+        if not rows.size:
             return
-        time = np.ascontiguousarray(time).view()
-        time.setflags(write=False)  # One array type for the kernels, so one compilation.
-        lane.edges += len(time)
-        self.waiting_edges += len(time)
-        start = 0
-        if lane.leap:
-            start = _same_until(time, 0, lane.leap_time)
-            if start:
-                lane.leap.sources.append(source[:start])
-                lane.leap.targets.append(target[:start])
-            if start == len(time):
-                return
-            ahead = lane.leap_time // self.size - int(time[start]) // self.size
-            self._land(lane, stray=ahead > self._leap)
-        runs = np.empty((len(time) - start, 3), np.int64)
-        count = _cut(time, start, lane.window, self.size, self._leap, runs)
-        for stop, window, late in runs[:count].tolist():
-            self._merge(window, Pile([source[start:stop]], [target[start:stop]], late))
-            start, lane.window = stop, window
-        if start < len(time):
-            lane.leap, lane.leap_time = Pile([source[start:]], [target[start:]]), int(time[start])
-
-    def _land(self, lane: Lane, stray: bool) -> None:
-        """Settle a lane's leap: follow it, or count its edges as late where the lane stands."""
-        if lane.leap is None:
-            return
-        if stray:
-            lane.leap.late = sum(map(len, lane.leap.sources))
+        lane, first = self.lanes[number], 0
+        lane.edges += rows.size
+        self.waiting_edges += rows.size
+        if lane.rows:
+            first, rows = lane.rows.size, joined([lane.rows, rows])
+        time = np.ascontiguousarray(rows.time).view()
+        time.setflags(write=False)  # One array type for the kernel, so one compilation.
+        runs = np.empty((rows.size, 4), np.int64)
+        state = lane.marks, lane.witnesses, self.size, self.disorder
+        runs = runs[: watermark.place(time, first, records, *state, runs)]
+        lane.hold(rows)
+        if len(runs) > 1 and (runs[1:, WINDOW] <= runs[:-1, WINDOW]).any():
+            rows, runs = _grouped(rows, runs)
         else:
-            lane.window = lane.leap_time // self.size
-        self._merge(lane.window, lane.leap)
-        lane.leap = None
+            runs[:, LATE] *= runs[:, STOP] - runs[:, START]
+        for start, stop, window, late in runs.tolist():
+            self._pile(window, number, rows.cut(start, stop)).late += late
 
-    def _merge(self, number: int, pile: Pile) -> None:
-        known = self._open.setdefault(number, pile)
-        if known is pile:
-            heappush(self._order, number)
-        else:
-            known.sources += pile.sources
-            known.targets += pile.targets
-            known.late += pile.late
-
-
-def _pack(ids: Any) -> Any:
-    """A column of ids as part of a checkpoint's tree."""
-    if isinstance(ids, np.ndarray):
-        return ids
-    _, offsets, text = ids.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset)
-    return {"offsets": ends - ends[0], "text": np.frombuffer(text, np.uint8)[ends[0] : ends[-1]]}
+    def _pile(self, window: int, lane: int, rows: Rows) -> Pile:
+        pile = self.open.get(window)
+        if pile is None:
+            pile = self.open[window] = Pile()
+            heappush(self._order, window)
+        self.waiting_text -= pile.text_bytes
+        pile.add(lane, rows if self._timed else rows._replace(time=None))
+        self.waiting_text += pile.text_bytes
+        return pile
 
 
-def _unpack(packed: Any) -> Any:
-    if isinstance(packed, np.ndarray):
-        return packed
-    import pyarrow as pa
-
-    offsets, text = packed["offsets"], packed["text"]
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+def _spanned(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The numbers in some ranges, end to end."""
+    sizes = stops - starts
+    return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
 
 
-@kernel
-def _same_until(time: np.ndarray, start: int, value: int) -> int:
-    """The first place from `start` on whose time is not `value`."""
-    while start < len(time) and time[start] == value:
-        start += 1
-    return start
-
-
-@kernel
-def _cut(time: np.ndarray, start: int, window: int, size: int, leap: int, runs: np.ndarray) -> int:
-    """Cut `time[start:]` into `runs` by window, for a lane now in `window`, and count them.
-
-    A row is a run's end, its window and its late edges. The rows end short of a last timestamp
-    that is more than `leap` windows ahead.
-    """
-    count = 0
-    while start < len(time):
-        stop = _same_until(time, start, time[start])
-        own = time[start] // size
-        if window == NO_WINDOW or window < own <= window + leap:
-            window = own
-        elif own > window:
-            if stop == len(time):
-                break
-            if own - time[stop] // size <= leap:
-                window = own
-        if count == 0 or runs[count - 1, 1] != window:
-            runs[count, 1] = window
-            runs[count, 2] = 0
-            count += 1
-        runs[count - 1, 0] = stop
-        if own != window:
-            runs[count - 1, 2] += stop - start
-        start = stop
-    return count
+def _grouped(rows: Rows, runs: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The rows in order of window, and one run for each window, with a count of its late rows."""
+    runs = runs[np.argsort(runs[:, WINDOW], kind="stable")]
+    sizes = runs[:, STOP] - runs[:, START]
+    windows, firsts = np.unique(runs[:, WINDOW], return_index=True)
+    totals, late = (np.add.reduceat(counts, firsts) for counts in (sizes, sizes * runs[:, LATE]))
+    stops = np.cumsum(totals)
+    grouped = np.column_stack([stops - totals, stops, windows, late])
+    return rows.take(_spanned(runs[:, START], runs[:, STOP])), grouped

@@ -203,18 +203,13 @@ def test_where_there_are_no_locks_the_later_daemon_wins(stage, stream):
     assert stage.output(second, 59) == expected(stream)
 
 
-def test_a_checkpoint_serves_one_daemon_one_window_and_one_topic(stage, stream):
+def test_a_checkpoint_serves_one_daemon_and_one_window(stage, stream):
     stage.send(stream)
-    stage.client.create(f"{stage.edges}-2")
     first = stage.daemon().start()
     stage.output(first, 59)
     second = stage.daemon("second").start()
     assert second.finish() == 2 and "another daemon is using the checkpoints" in second.log
     first.stop()
-    for reason, change in {
-        "window.size = 1h, not 20s": {"window": {"size": "20s"}},
-        f"source.topic = {stage.edges}, not": {"source": {"topic": f"{stage.edges}-2"}},
-    }.items():
-        changed = stage.daemon(**change).start()
-        assert changed.finish() == 2 and reason in changed.log
+    changed = stage.daemon(window={"size": "20s"}).start()
+    assert changed.finish() == 2 and "window.size = 1h, not 20s" in changed.log
     assert stage.client.read(stage.out) == expected(stream)

@@ -13,7 +13,7 @@ from shoal.stream.update import Update
 def batch(times, first=0, lane=0, key=None):
     """Edges at these seconds, whose sources count up from `first`."""
     ids = np.arange(first, first + len(times))
-    return Batch(np.array(times, np.int64) * SECOND, ids, ids + 1, lane, key)
+    return Batch((np.asarray(times) * SECOND).astype(np.int64), ids, ids + 1, lane, key)
 
 
 class Listed(Source):
@@ -47,13 +47,20 @@ class Kept(Sink):
 class Digest:
     """Its `changed` is the window's sources, and its parameter a checksum of its whole past."""
 
+    version = 0
+    settings = {"lasting": False, "bipartite": False}
+
     def __init__(self, past=0):
         self.past = past
 
     def update(self, edges, t):
         ids = np.sort(edges.source)
         self.past = zlib.crc32(f"{t}{ids.tolist()}".encode(), self.past)
-        return Update(t, len(ids), Partition(ids, ids, ids), ids[:0], (), {"past": self.past})
+        self.labels = Partition(ids, ids + self.version, ids)
+        return Update(t, len(ids), self.labels, ids[:0], (), {"past": self.past})
+
+    def partition(self, level="main"):
+        return self.labels
 
     def state(self):
         return {"past": self.past}

@@ -45,7 +45,7 @@ def test_a_later_format_is_refused_and_not_taken_for_damage(tmp_path, monkeypatc
         store.save({})
         patch.setattr(checkpoint, "FORMAT", checkpoint.FORMAT + 1)
         store.save({})
-    with pytest.raises(ShoalError, match="has format 2.*upgrade"):
+    with pytest.raises(ShoalError, match=f"has format {checkpoint.FORMAT + 1}.*upgrade"):
         Store(str(tmp_path), {}).load()
 
 

@@ -115,9 +115,9 @@ import os
 from shoal.stream import ledger
 ledger.SHORTEST_COMMIT_GAP = ledger.LONGEST_COMMIT_GAP = 0
 whole = ledger.Ledger.write
-def write(self, window, snapshot):
-    whole(self, window, snapshot)
-    if window == 40:
+def write(self, snapshot, digest):
+    whole(self, snapshot, digest)
+    if snapshot.update.t == 40:
         self.commit()
         os.kill(os.getpid(), 9)
 ledger.Ledger.write = write

@@ -14,6 +14,7 @@ from shoal.stream import journal, ledger, loop
 from shoal.stream.durations import SECOND
 from shoal.stream.loop import Loop, Rules
 from shoal.stream.protocols import Interrupted, Progress, Rejected, Source, TransactionalSink
+from shoal.stream.watermark import Disorder
 from tests.stream.fakes import Digest, Kept, Listed, batch
 
 
@@ -79,7 +80,7 @@ class Transactions(TransactionalSink):
         self.world, self.snapshots, self.letters = world, [], []
         self.write, self.reject = self.snapshots.append, self.letters.append
 
-    def mark(self):
+    def mark(self, position):
         return self.world.mark
 
     def commit(self, mark):
@@ -97,13 +98,15 @@ class Transactions(TransactionalSink):
 def make(monkeypatch, tmp_path):
     """Makes a world, and a function that makes a loop in it."""
 
-    def make(seed=0, lanes=1, keys=(None,)):
+    def make(seed=0, lanes=1, keys=(None,), lateness=None):
         world = World(seed, lanes, keys)
         for module in (loop, ledger):
             monkeypatch.setattr(module, "monotonic", lambda: world.now)
         monkeypatch.setattr(shoal.Tracker, "from_state", Digest.from_state)
         monkeypatch.setattr("os.fsync", lambda descriptor: None)
-        rules = Rules(10 * SECOND, Digest, by_key=keys != (None,), checkpoint_every=40 * SECOND)
+        disorder = Disorder.live(10 * SECOND, lateness)
+        pace = {"disorder": disorder, "checkpoint_every": 40 * SECOND}
+        rules = Rules(10 * SECOND, Digest, by_key=keys != (None,), **pace)
 
         def new_loop(folder=tmp_path):
             return Loop(Topic(world), [Transactions(world)], rules, Store(str(folder), {}))
@@ -132,7 +135,7 @@ def test_nothing_is_lost_or_repeated_wherever_it_crashes(make, seed, tmp_path, m
     world.risk = 0
     with new_loop() as running:
         for _ in range(400):
-            world.now += 5
+            world.now += 500
             running.step()
 
     records = [

@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from shoal.connectors.kafka import arrow, publishing
-from shoal.connectors.kafka.decoding import Decoder
+from shoal.connectors.kafka.decoding import Decoded, Decoder, Reading
 from shoal.connectors.kafka.settings import Fields, Limits
 from shoal.state.partition import Partition
 from shoal.stream import messages
@@ -21,20 +22,33 @@ GOOD = b'{"time": 1, "source": "a", "target": "b"}'
 LIMITS = Limits(id_bytes=30, batch_edges=1000, batch_bytes=100_000)
 
 
-def decode(values, fields=None):
-    """The edges, as (seconds, source, target), and the reasons by offset."""
+def items_of(values, keys=None, **reading):
+    keys = keys or [None] * len(values)
+    place = {"topic": "edges", "partition": 0, "timestamp": NOW * 1000}
     records = [
-        SimpleNamespace(value=value, key=None, partition=0, offset=offset, timestamp=NOW * 1000)
-        for offset, value in enumerate(values)
+        SimpleNamespace(value=value, key=key, offset=offset, **place)
+        for offset, (key, value) in enumerate(zip(keys, values, strict=True))
     ]
-    items = list(Decoder(fields or Fields(), LIMITS).decode(records, 0))
-    edges = [
-        row
-        for item in items
-        if isinstance(item, Batch)
-        for row in zip((item.time / 1e6).tolist(), *map(messages.text, item[1:3]), strict=True)
-    ]
+    return list(Decoder(Reading(**{"limits": LIMITS} | reading)).decode(records, 0))
+
+
+def decode(values, fields=None, **reading):
+    """The edges as (seconds, source, target), with a weight or "remove" if they have one, and
+    the reasons by offset."""
+    items, edges = items_of(values, fields=fields or Fields(), **reading), []
+    for batch in [item.batch for item in items if isinstance(item, Decoded)]:
+        rows = zip((batch.time / 1e6).tolist(), *map(messages.text, batch[1:3]), strict=True)
+        for n, row in enumerate(rows):
+            removed = batch.removed is not None and batch.removed[n]
+            weighted = batch.weight is not None and batch.weight[n] != 1
+            edges.append(
+                (*row, "remove") if removed else (*row, batch.weight[n]) if weighted else row
+            )
     return edges, {item.offset: item.reason for item in items if isinstance(item, Rejected)}
+
+
+def encoded(*values):
+    return [None if value is None else json.dumps(value).encode() for value in values]
 
 
 def ipc(compression=None, chunk=None, **changes):
@@ -93,10 +107,21 @@ BAD = {
     "`target` is missing": [
         b'{"time": 1, "source": 1}',
         b'{"time": 1, "source": 1, "target": null}',
+        b'{"time": 1, "edges": [[1, null]]}',
     ],
-    "Expected": [b"[]", b'{"time": 1, "edges": [[1, null]]}', b'{"time": 1, "edges": [[1]]}'],
-    "bool": [b'{"time": 1, "source": true, "target": 2}'],
-    "recursion": [b'{"x": ' + b"[" * 100_000],
+    "Expected": [b"[]", b'{"time": 1, "edges": [1, 2]}'],
+    "must list": [b'{"time": 1, "edges": [[1]]}', b'{"time": 1, "edges": [[1, 2, 3, 4, 5]]}'],
+    "no id": [GOOD.replace(b'"a"', value) for value in (b"true", b"1.5", b"{}", b"[1]")],
+    "source.fields.weight": [
+        *(GOOD[:-1] + b', "weight": %s}' % w for w in (b"-1", b'"nan"', b'"inf"', b"true", b"[]")),
+        b'{"time": 1, "edges": [[1, 2, "x"]]}',
+        ipc(weight=[1, float("nan")]),
+    ],
+    "source.fields.op": [GOOD[:-1] + b', "op": "unfollow"}', ipc(op=["add", "x"])],
+    "tracker.lasting": [GOOD[:-1] + b', "op": "remove"}', ipc(op=["add", "remove"])],
+    "source.schema_registry": [b"\0\0\0\0\1\2\4"],
+    "source.format": [b'{"before": null, "after": {"source": 1, "target": 2}, "op": "c"}'],
+    "recursion": [b'{"x": ' + b"[" * 5_000],
     "is empty": [GOOD.replace(b'"a"', b'""'), ipc(source=["", "b"])],
     "ISO 8601": [GOOD.replace(b"1", b'"soon"')],
     "out of range": [GOOD.replace(b"1", n) for n in (b'"nan"', b"1e300", b"9" * 400, b"-1e19")],
@@ -108,7 +133,10 @@ BAD = {
         ipc(source=pa.array(["a" * 31, "b"]).dictionary_encode()),
     ],
     "limits.batch_edges": [rows(1001), json.dumps({"time": 1, "edges": [[1, 2]] * 1001}).encode()],
-    "limits.batch_bytes": [rows(100_000, compression="zstd")],
+    "limits.batch_bytes": [
+        rows(100_000, compression="zstd"),
+        GOOD[:-1] + b', "x": "%s"}' % (b"x" * 100_000),
+    ],
     "has a null": [ipc(source=["a", None]), ipc(time=[None, 1])],
     "not integers or text": [ipc(source=[1.5, 2.5])],
     "not a number": [ipc(time=["1", "2"])],
@@ -143,14 +171,71 @@ def test_no_damage_to_a_record_stops_the_stream():
             assert decode([bytes(value), GOOD])[0][-1] == (1, "a", "b")
 
 
+def test_nested_fields_alternatives_and_nanoseconds():
+    fields = Fields(
+        "meta.at", ("call.caller.id", "from"), "call.callee", weight="s", time_unit="ns"
+    )
+    at = {"meta": {"at": 1_699_999_999_999_999_999}, "s": 2.5}
+    edges, reasons = decode(
+        encoded(
+            at | {"call": {"caller": {"id": 1}, "callee": "b"}},
+            at | {"call": {"caller": None, "callee": 2}, "from": "c"},
+            at | {"call.caller.id": 3, "call.callee": 4},
+            at | {"call": "none"},
+            {"meta": {"at": 1}, "from": 1, "call": {"callee": 2}},
+        ),
+        fields,
+    )
+    assert edges == [(1699999999.999999, *pair, 2.5) for pair in ("1b", "c2", "34")]
+    assert "`call.caller.id` or `from` is missing" in reasons[3] and "`s` is missing" in reasons[4]
+    table = {"meta": [{"at": 10**9}], "from": [1], "call": [{"callee": 2}], "s": [3]}
+    assert decode([arrow.write(table)], fields) == ([(1, "1", "2", 3)], {})
+
+
+def test_weights_and_removals_and_the_ways_to_ignore_them():
+    values = encoded(
+        {"time": 1, "source": 1, "target": 2, "weight": 3},
+        {"time": 1, "source": 1, "target": 2, "op": "remove"},
+        {"time": 1, "weight": 4, "edges": [[1, 3], [1, 4, "0.5"], [1, 5, None, "remove"]]},
+    )
+    more = [3, "remove", 4, 0.5, "remove"]
+    assert [edge[3] for edge in decode(values, lasting=True)[0]] == more
+    edges, reasons = decode(values[:2], Fields(time=None, weight=None, op=None))
+    assert edges == [(NOW, "1", "2")] * 2 and not reasons
+    assert len(decode([values[2].replace(b', "remove"', b"")], Fields(weight=None))[0][1]) == 3
+
+
+def test_a_producers_timestamp_cannot_vouch_for_the_future():
+    record = SimpleNamespace(topic="", partition=0, offset=0, key=None, timestamp=10**14)
+    record.value = b'{"time": 100000000000, "source": 1, "target": 2}'
+    (item,) = Decoder(Reading()).decode([record], 0)
+    assert "limits.future" in item.reason
+
+
+def test_a_record_with_too_many_edges_is_refused_before_it_is_decoded():
+    value = b'{"time": 1, "edges": [%s[1,2]]}' % (b"[1,2]," * 3_000_000)
+    tracemalloc.start()
+    reasons = decode([value], limits=Limits())[1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "limits.batch_edges" in reasons[0] and peak < 1 << 20
+
+
 @pytest.mark.parametrize("encoding", [publishing.json_messages, publishing.arrow_messages])
-def test_published_messages_fit_and_come_back_whole(encoding):
+@pytest.mark.parametrize("kinds", [(), ("weight",), ("removed",), ("weight", "removed")])
+def test_published_messages_fit_and_come_back_whole(encoding, kinds):
     time = np.repeat([0, 1_500_000, 9_000_000], 300)
     source, target = np.arange(900), pa.array([f"n{n * n}" for n in range(900)])
-    values = [value for _, value in encoding(time, source, target, 2000)]
+    more = {"weight": source + 1.5, "removed": source % 7 == 0}
+    rows = Batch(time, source, target, **{kind: more[kind] for kind in kinds})
+    values = [value for *_, value in encoding(rows, 2000)]
     assert max(map(len, values)) <= 2000
-    edges = list(zip(time / 1e6, map(str, source), target.to_pylist(), strict=True))
-    assert decode(values) == (edges, {})
+    edges = [
+        (time[n] / 1e6, str(n), f"n{n * n}")
+        + (("remove",) if "removed" in kinds and n % 7 == 0 else (n + 1.5,) * ("weight" in kinds))
+        for n in range(900)
+    ]
+    assert decode(values, lasting=True) == (edges, {})
 
 
 def test_output_records_fit_and_end_with_the_snapshot():
@@ -158,9 +243,9 @@ def test_output_records_fit_and_end_with_the_snapshot():
     labels = Partition(ids, ids % 7, np.where(ids, 0.98, np.nan).astype(np.float32))
     events = tuple(Event("birth", (), (n,), (), (5,)) for n in range(50))
     snapshot = Snapshot(20, Update(1, 35, labels, ids + 500, events, {}), labels, key="paris")
-    encoded = list(messages.records(snapshot, 1000))
-    assert max(map(len, encoded)) <= 1000
-    *parts, closing = map(json.loads, encoded)
+    values = list(messages.records(snapshot, 1000))
+    assert max(map(len, values)) <= 1000
+    *parts, closing = map(json.loads, values)
 
     def gathered(kind, name):
         return [value for part in parts if part["type"] == kind for value in part[name]]
@@ -173,3 +258,49 @@ def test_output_records_fit_and_end_with_the_snapshot():
     assert (closing["type"], closing["time"], closing["edges"]) == ("snapshot", 20, 35)
     assert {part["key"] for part in [*parts, closing]} == {"paris"}
     assert list(messages.node_records(snapshot))[-1] == (b'["paris","999"]', None)
+
+
+def test_an_event_with_many_members_is_cut_into_parts():
+    event = Event(
+        "split",
+        (1,),
+        (1, 2),
+        (900,),
+        (400, 500),
+        tuple(range(500)),
+        True,
+        12.345,
+        ("source",) * 500,
+    )
+    nobody = Partition(*[np.empty(0, int)] * 3)
+    snapshot = Snapshot(20, Update(1, 35, nobody, nobody.nodes, (event,), {}), nobody)
+    values, main = (list(f(snapshot, 1000)) for f in (messages.event_records, messages.records))
+    assert max(map(len, values + main)) <= 1000
+    for parts in (
+        list(map(json.loads, values)),
+        [e for r in main for e in json.loads(r)["events"]],
+    ):
+        assert [(e["part"], e["parts"]) for e in parts] == [
+            (n, len(parts)) for n in range(len(parts))
+        ]
+        assert [node for e in parts for node in e["members"]] == list(map(str, range(500)))
+        assert sum(len(e["member_sides"]) for e in parts) == 500
+        assert {(e["revised"], e["evidence"]) for e in parts} == {(True, 12.35)}
+
+
+def test_sides_and_levels_name_a_record():
+    sides = np.array(["source", "target"], object)
+    labels = Partition(np.array([7, 7]), np.array([1, 2]), np.ones(2), sides)
+    ended = Partition(labels.nodes, np.array([-1, -1]), np.full(2, np.nan), sides)
+    update = Update(1, 3, labels, np.array([8]), (), {}, forgotten_side=sides[1:])
+    snapshot = Snapshot(20, update, labels, levels=((0, labels), (1, ended)))
+    first, second, gone, closing = map(json.loads, messages.records(snapshot))
+    assert (first["level"], first["sides"], first["communities"]) == (0, list(sides), [1, 2])
+    assert (second["level"], second["communities"], closing["levels"]) == (1, [-1, -1], 1)
+    assert (gone["nodes"], gone["sides"]) == (["8"], ["target"])
+    table = {tuple(json.loads(key)): value for key, value in messages.node_records(snapshot)}
+    assert {key for key, value in table.items() if value} == {
+        ("source", "7", 0),
+        ("target", "7", 0),
+    }
+    assert len(table) == 6 and json.loads(table["target", "7", 0])["side"] == "target"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shoal.connectors.kafka.settings import Fields, Limits, Malformed
+from shoal.connectors.kafka.settings import ROLES, Fields, Limits, Malformed
 from shoal.state.columns import as_ids, same_kind
 
 _CONTINUATION = b"\xff\xff\xff\xff"
@@ -31,22 +31,32 @@ def write(columns: dict[str, Any]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def read(value: bytes, fields: Fields, limits: Limits) -> tuple[np.ndarray, Any, Any]:
-    """The times, as numbers or datetime64, and the two columns of ids."""
+def read(value: bytes, fields: Fields, limits: Limits) -> dict[str, Any]:
+    """The columns by role. Times are numbers or datetime64; one that is left out is None."""
     size = sum(map(_unpacked_bytes, pa.ipc.MessageReader.open_stream(value)))
-    if size > limits.batch_bytes:
-        raise Malformed(f"it unpacks to {size} bytes, over limits.batch_bytes")
+    limits.check_bytes(size)
     table = pa.ipc.open_stream(value).read_all()
     limits.check_batch(table.num_rows)
-    time, source, target = (_column(table, n) for n in (fields.time, fields.source, fields.target))
-    kind = time.type
-    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)):
-        raise Malformed(f"`{fields.time}` is {kind}, not a number or a timestamp")
-    times = time.to_numpy()
-    source, target = same_kind(
-        [_ids(source, fields.source, limits), _ids(target, fields.target, limits)]
-    )
-    return times.astype(np.float64) if pa.types.is_floating(kind) else times, source, target
+    table.validate()
+    columns = {role: _column(table, fields, role) for role in ROLES if role != "edges"}
+    text = [_check_ids(columns[role], fields.shown(role), limits) for role in ("source", "target")]
+    limits.check_bytes(sum(text))
+    ids = [as_ids(_whole(columns[role]), role) for role in ("source", "target")]
+    columns["source"], columns["target"] = same_kind(ids)
+    for role in ("time", "weight"):
+        if (column := columns[role]) is None:
+            continue
+        timestamps = role == "time" and pa.types.is_timestamp(column.type)
+        if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+            column = column.cast(pa.float64())
+        elif not (timestamps or pa.types.is_integer(column.type)):
+            raise Malformed(f"{fields.shown(role)} is {column.type}, not a number")
+        columns[role] = (column.fill_null(1) if role == "weight" else column).to_numpy()
+    if (op := columns["op"]) is not None:
+        op.validate(full=True)
+        limits.check_bytes(_check_ids(op.drop_null(), fields.shown("op"), None))
+        columns["op"] = _whole(op).cast(pa.string())
+    return columns
 
 
 def lengths(text: Any) -> np.ndarray:
@@ -60,30 +70,48 @@ def lengths(text: Any) -> np.ndarray:
     return np.diff(np.frombuffer(buffer, width, stop + 1)[start:])
 
 
-def _column(table: Any, name: str) -> Any:
-    place = table.schema.get_field_index(name)
-    if place < 0:
-        raise Malformed(f"it needs one column `{name}`")
-    column = table.column(place)
-    column.validate()
-    if column.null_count:
-        raise Malformed(f"`{name}` has a null")
-    return column
+def _column(table: Any, fields: Fields, role: str) -> Any:
+    """The first of a role's columns that the table has. A path leads into columns of structs."""
+    for name in fields.names(role):
+        holder = table
+        for _ in range(name.count(".")):
+            holder = holder if name in holder.column_names else holder.flatten()
+        if (place := holder.schema.get_field_index(name)) >= 0:
+            column = holder.column(place)
+            column.validate()
+            if column.null_count and role not in ("weight", "op"):
+                raise Malformed(f"`{name}` has a null")
+            return column
+    if fields.requires(role):
+        raise Malformed(f"it needs one column {fields.shown(role)}")
+    return None
 
 
-def _ids(column: Any, name: str, limits: Limits) -> Any:
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column
+
+
+def _check_ids(column: Any, name: str, limits: Limits | None) -> int:
+    """Check a column of integers or text, and count the bytes of its text once spelled out."""
     coded = pa.types.is_dictionary(column.type)
     kind = column.type.value_type if coded else column.type
     if kind not in _TEXT and not pa.types.is_integer(kind):
-        raise Malformed(f"`{name}` is {kind}, not integers or text")
+        raise Malformed(f"{name} is {kind}, not integers or text")
+    total = 0
     for chunk in column.chunks:
         values = chunk.dictionary if coded else chunk
         if values.null_count:
-            raise Malformed(f"`{name}` has a null")
+            raise Malformed(f"{name} has a null")
         if kind in _TEXT:
-            limits.check_ids(lengths(values), name)
+            sizes = lengths(values)
+            if limits:
+                limits.check_ids(sizes, name)
+            if coded:
+                chunk.validate(full=True)
+                sizes = sizes[chunk.indices.to_numpy()]
+            total += int(sizes.sum(dtype=np.int64))
     column.validate(full=True)
-    return as_ids(column.chunk(0) if column.num_chunks == 1 else column, name)
+    return total
 
 
 def _unpacked_bytes(message: Any) -> int:

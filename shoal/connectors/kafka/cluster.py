@@ -3,15 +3,16 @@
 import logging
 import ssl
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from difflib import get_close_matches
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
+from threading import Thread
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.net.compat import KafkaNetClient
-from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
+from shoal.connectors.kafka import client_settings, mends
 from shoal.errors import ShoalError
 from shoal.stream.messages import RECORD_BYTES
 from shoal.stream.protocols import Interrupted
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 # How long a request may go unanswered before the broker counts as down.
 PATIENCE_MS = 5_000
 
+# A bootstrap server has this many seconds to itself, before the next is tried beside it.
+HEAD_START = 0.25
+
 # What a record's key and framing may add to its value.
 RECORD_OVERHEAD = 512
 
@@ -29,14 +33,8 @@ _DEFAULTS = {
     "bootstrap_timeout_ms": 3_000,
     "reconnect_backoff_max_ms": 1_000,
     "heartbeat_interval_ms": 500,
+    "request_timeout_ms": 2 * PATIENCE_MS,
     "metrics_enabled": False,
-}
-
-# The guarantees rest on these, so `client` may not set them.
-_RESERVED = {
-    *("bootstrap_servers", "group_id", "enable_auto_commit", "auto_offset_reset"),
-    *("isolation_level", "transactional_id", "enable_idempotence", "acks", "retries"),
-    *("allow_auto_create_topics", "kafka_client"),
 }
 
 # Trying again cannot cure these.
@@ -48,6 +46,11 @@ _LASTING = (
     errors.MessageSizeTooLargeError,
     errors.RecordListTooLargeError,
     errors.InvalidTopicError,
+    errors.InvalidRecordError,
+    errors.InvalidTimestampError,
+    errors.InvalidTransactionTimeoutError,
+    errors.InvalidReplicationFactorError,
+    errors.PolicyViolationError,
     errors.InvalidSessionTimeoutError,
     errors.UnsupportedCodecError,
     errors.UnsupportedVersionError,
@@ -81,20 +84,7 @@ class _Complaints(logging.Handler):
             self.last = next((a for a in record.args or () if isinstance(a, BaseException)), None)
 
 
-def _keep_last_words(transport: Any) -> None:
-    """Mend kafka-python 3.0, which drops what it reads together with a hang-up. That is how a
-    broker refuses a password. The hang-up shows again at the next read."""
-    receive = transport._sock_recv
-
-    def whole_receive(self: Any) -> tuple[bytes, Any]:
-        data, error = receive(self)
-        return data, None if data else error
-
-    transport._sock_recv = whole_receive
-
-
-_keep_last_words(KafkaTCPTransport)
-_keep_last_words(KafkaSSLTransport)
+mends.apply()
 
 _complaints = _Complaints()
 _client_log = logging.getLogger("kafka")
@@ -108,14 +98,15 @@ class Cluster:
 
     def __init__(self, servers: str | list[str], client: dict[str, Any] | None = None) -> None:
         self.servers = servers if isinstance(servers, str) else ",".join(servers)
-        self._client = client or {}
-        known = KafkaConsumer.DEFAULT_CONFIG.keys() | KafkaProducer.DEFAULT_CONFIG.keys()
-        for name in self._client:
-            if name in _RESERVED:
-                raise ShoalError(f"client.{name} cannot be set: shoal sets it itself")
-            if name not in known:
-                hint = "".join(f"; did you mean {n}?" for n in get_close_matches(name, known, 1))
-                raise ShoalError(f"client.{name} is not a setting of kafka-python{hint}")
+        self._servers = [server.strip() for server in self.servers.split(",")]
+        self._client = client_settings.checked(client or {})
+        self._admin: KafkaAdminClient | None = None
+
+    def close(self) -> None:
+        admin, self._admin = self._admin, None
+        if admin:
+            with suppress(errors.KafkaError):
+                admin.close()
 
     def consumer(self, **settings: Any) -> KafkaConsumer:
         """A consumer that reads only what is committed, and never skips or commits by itself."""
@@ -130,11 +121,19 @@ class Cluster:
     def producer(self, **settings: Any) -> KafkaProducer:
         return self._connect(KafkaProducer, {"max_block_ms": 6 * PATIENCE_MS, **settings})
 
-    def admin(self) -> closing[KafkaAdminClient]:
-        return closing(self._connect(KafkaAdminClient, {"request_timeout_ms": 2 * PATIENCE_MS}))
+    @contextmanager
+    def admin(self, doing: str) -> Iterator[KafkaAdminClient]:
+        """The one admin client, which is made anew after a failure."""
+        try:
+            with self.errors(doing):
+                self._admin = self._admin or self._connect(KafkaAdminClient, {})
+                yield self._admin
+        except ShoalError:
+            self.close()
+            raise
 
     def find(self, topic: str) -> Topic | None:
-        with self.errors(f"looking up the topic {topic}"), self.admin() as admin:
+        with self.admin(f"looking up the topic {topic}") as admin:
             (found,) = admin.describe_topics([topic])
             error = errors.for_code(found["error_code"])
             if error is errors.UnknownTopicOrPartitionError:
@@ -148,27 +147,35 @@ class Cluster:
             return found
         raise ShoalError(f"the topic {topic!r} does not exist on {self.servers}")
 
-    def ensure(self, topic: str, **configs: str) -> None:
-        """Create a topic, with the broker's defaults but for `configs`, unless it exists."""
+    def ensure(self, topic: str, configs: dict[str, str], partitions: int = -1) -> None:
+        """Create a topic, with the broker's defaults but for those given, unless it exists."""
         if self.find(topic):
             return
-        with self.errors(f"creating the topic {topic}"), self.admin() as admin:
+        settings = {"num_partitions": partitions, "configs": configs}
+        with self.admin(f"creating the topic {topic}") as admin:
             try:
-                admin.create_topics({topic: {"configs": configs}}, wait_for_metadata=True)
+                admin.create_topics({topic: settings}, wait_for_metadata=True)
             except errors.TopicAlreadyExistsError:
                 return
         log.info("created the topic %s", topic)
 
-    def record_bytes(self, topic: str) -> int:
-        """The longest value to send to a topic."""
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["max.message.bytes"])
-        with self.errors(f"reading the settings of {topic}"), self.admin() as admin:
+    def setting(self, topic: str, name: str) -> str | None:
+        """One of a topic's settings, or None: reading them takes a right that writing does not."""
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [name])
+        with self.admin(f"reading the settings of {topic}") as admin:
             try:
                 settings = admin.describe_configs([resource], config_filter="all")
-                limit = int(settings["topic"][topic]["max.message.bytes"]["value"])
+                return str(settings["topic"][topic][name]["value"])
             except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion, KeyError):
-                return RECORD_BYTES  # Reading settings takes a right that writing does not.
-        return min(limit - RECORD_OVERHEAD, RECORD_BYTES)
+                return None
+
+    def is_compacted(self, topic: str) -> bool:
+        return "compact" in (self.setting(topic, "cleanup.policy") or "")
+
+    def record_bytes(self, topic: str) -> int:
+        """The longest value to send to a topic."""
+        limit = self.setting(topic, "max.message.bytes")
+        return min(int(limit) - RECORD_OVERHEAD, RECORD_BYTES) if limit else RECORD_BYTES
 
     @contextmanager
     def errors(self, doing: str) -> Iterator[None]:
@@ -179,22 +186,28 @@ class Cluster:
             raise self._translate(error, doing) from error
 
     def _connect(self, kind: Any, settings: dict[str, Any]) -> Any:
-        networks = []
-
-        def network(**configs: Any) -> KafkaNetClient:
-            networks.append(KafkaNetClient(**configs))
-            return networks[-1]
-
+        """Try the servers side by side, since the client spends all its time on a mute one."""
         chosen = {**_DEFAULTS, **settings, **self._client}
         chosen = {name: value for name, value in chosen.items() if name in kind.DEFAULT_CONFIG}
-        servers = [server.strip() for server in self.servers.split(",")]
+        if tokens := chosen.get("sasl_oauth_token_provider"):
+            tokens.token()  # On the client's own thread, its failure would not show.
         _complaints.last = None
-        try:
-            return kind(bootstrap_servers=servers, kafka_client=network, **chosen)
-        except (errors.KafkaError, OSError, ValueError, TypeError, AssertionError) as error:
-            for each in networks:  # A client that fails to start leaves its thread running.
-                each.close()
-            raise self._translate(_complaints.last or error, "connecting") from error
+        untried, tries = list(self._servers), {}
+        running: set[Future[Any]] = set()
+        while untried or running:
+            if untried:
+                attempt = _attempt(kind, untried[0], chosen)
+                tries[attempt] = untried.pop(0)
+                running.add(attempt)
+            done, running = wait(running, HEAD_START if untried else None, FIRST_COMPLETED)
+            if winner := next((each for each in done if not each.exception()), None):
+                for other in tries.keys() - {winner}:
+                    other.add_done_callback(lambda late: late.exception() or late.result().close())
+                self._servers = sorted(self._servers, key=lambda server: server != tries[winner])
+                return winner.result()
+        error = attempt.exception()
+        assert error
+        raise self._translate(_complaints.last or error, "connecting") from error
 
     def _translate(self, error: BaseException, doing: str) -> ShoalError:
         causes = error, error.__context__, *error.args
@@ -203,3 +216,25 @@ class Cluster:
         passing = isinstance(error, errors.KafkaError | OSError) and not _lasts(error)
         kind = Interrupted if passing else ShoalError
         return kind(f"Kafka at {self.servers} failed while {doing}: {error}")
+
+
+def _attempt(kind: Any, server: str, settings: dict[str, Any]) -> Future[Any]:
+    """Make a client from one bootstrap server, on a thread."""
+    made: Future[Any] = Future()
+    networks = []
+
+    def network(**configs: Any) -> KafkaNetClient:
+        patience = {"socket_connection_setup_timeout_ms": settings["bootstrap_timeout_ms"]}
+        networks.append(KafkaNetClient(**configs | patience))
+        return networks[-1]
+
+    def connect() -> None:
+        try:
+            made.set_result(kind(bootstrap_servers=[server], kafka_client=network, **settings))
+        except Exception as error:
+            made.set_exception(error)
+            for each in networks:  # A client that fails to start leaves its thread running.
+                each.close()
+
+    Thread(target=connect, name=f"shoal: connecting to {server}", daemon=True).start()
+    return made

@@ -1,172 +1,200 @@
-"""Records into columns of edges. A record that is not edges is rejected alone, with the reason."""
+"""Records into batches of edges. A record that is not edges is rejected alone, with the reason."""
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from time import time
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from shoal.connectors.kafka import arrow
-from shoal.connectors.kafka.settings import Fields, Limits, Malformed
-from shoal.state.columns import BadValue, as_ids, same_kind
-from shoal.stream.durations import SECOND, TIME_LIMIT, UNITS, format_duration, parse_duration
+from shoal.connectors.kafka import arrow, debezium, paths
+from shoal.connectors.kafka.columns import Batcher, Columns
+from shoal.connectors.kafka.registry import Registry, is_framed
+from shoal.connectors.kafka.settings import ROLES, Fields, Format, Limits, Malformed
+from shoal.stream.durations import parse_duration
 from shoal.stream.protocols import Batch, Rejected
-
-Id = str | int
 
 # RecursionError is msgspec's answer to JSON nested thousands deep.
 _FAULTS = (Malformed, msgspec.DecodeError, UnicodeError, RecursionError)
 
+# Decoded messages take ten times their bytes, so no more than this many are decoded at once.
+BYTES_AT_ONCE = 4 << 20
+
+
+class Reading(NamedTuple):
+    """How a source's records are to be read."""
+
+    fields: Fields = Fields()
+    limits: Limits = Limits()
+    format: Format = "auto"
+    registry: Registry | None = None
+    lasting: bool = False
+
+
+class Decoded(NamedTuple):
+    """Consecutive records and their edges. `batch.records` has a start for each."""
+
+    records: Sequence[Any]
+    batch: Batch
+
 
 class Decoder:
-    """What a record gives depends on that record alone, so a replay rejects the same ones."""
+    """What a record gives depends only on it and on those before it, so a replay agrees."""
 
-    def __init__(self, fields: Fields, limits: Limits) -> None:
-        self._fields = fields
-        self._limits = limits
-        self._unit = UNITS[fields.time_unit]
-        self._future = parse_duration(limits.future)
-        members: list[Any] = [
-            ("time", int | float | str),
-            ("source", Id | None, None),
-            ("target", Id | None, None),
-            ("edges", list[tuple[Id, Id]] | None, None),
-        ]
-        names = {member[0]: getattr(fields, member[0]) for member in members}
-        message = msgspec.defstruct("Message", members, rename=names, gc=False)
-        self._parse: Callable[[bytes], Any] = msgspec.json.Decoder(message).decode
+    def __init__(self, reading: Reading) -> None:
+        fields, self._limits, self._format, self._registry, lasting = reading
+        self.logs: dict[int, debezium.Log] = defaultdict(debezium.Log)
+        self._changes = None
+        if self._format == "debezium":
+            fields = debezium.row_fields(fields)
+            self._changes = debezium.Changes(fields, self._read_key)
+        self._names = {role: fields.names(role) for role in ROLES}
+        members = [name for names in self._names.values() for name in names]
+        plain = [name for name in self._names["edges"] if "." not in name]
+        pairs = dict.fromkeys(plain, list[tuple[Any, ...]] | None)
+        self._json = paths.json_reader(
+            [*members, *(debezium.MEMBERS if self._changes else ())], **pairs
+        )
+        self._batcher = Batcher(fields, self._limits, lasting)
+        # A shorter record can pass neither limit: an edge takes six bytes or more.
+        self._safe_bytes = min(self._limits.batch_bytes, 6 * self._limits.batch_edges)
+        self._future_ms = parse_duration(self._limits.future) // 1000
 
-    def decode(
-        self, records: Sequence[Any], lane: int, key: str | None = None
-    ) -> Iterator[Batch | Rejected]:
-        """The edges of one partition's records, in order.
+    def prepare(self, records: Sequence[Any]) -> None:
+        """Get what decoding these needs. Raises `Interrupted` while the registry is down."""
+        if self._registry:
+            keys = [record.key for record in records] if self._changes else []
+            self._registry.fetch([record.value for record in records] + keys)
 
-        All are decoded as JSON at once. If that fails they are halved, until Arrow batches and
-        the records at fault stand alone.
-        """
-        if len(records) == 1 and arrow.is_stream(records[0].value):
-            yield from self._arrow(records[0], lane, key)
+    def decode(self, records: Sequence[Any], lane: int) -> Iterator[Decoded | Rejected]:
+        """The edges of one partition's records, in order."""
+        values = [record.value for record in records]
+        sizes = list(map(len, filter(None, values)))
+        if len(records) > 1 and sum(sizes) > BYTES_AT_ONCE:
+            yield from self.decode(records[: len(records) // 2], lane)
+            yield from self.decode(records[len(records) // 2 :], lane)
+            return
+        messages = self._parse_all(values, max(sizes, default=0))
+        if self._changes:
+            yield from self._decode_changes(self._changes, records, messages, lane)
+            return
+        start = 0
+        for stop in [n for n, message in enumerate(messages) if type(message) is not dict]:
+            yield from self._decode_messages(records[start:stop], messages[start:stop], lane)
+            start = stop + 1
+            if arrow.is_stream(values[stop]) and self._format == "auto":
+                yield from self._decode_arrow(records[stop], lane)
+            else:
+                reason = messages[stop] or "a tombstone: the record has no value"
+                yield reject(records[stop], lane, reason)
+        yield from self._decode_messages(records[start:], messages[start:], lane)
+
+    def _parse_all(self, values: list[Any], longest: int) -> list[Any]:
+        """For each value a dict, None for a tombstone, or the reason why it is neither."""
+        if longest <= self._safe_bytes and not self._registry:
+            try:
+                return list(map(self._json, values))
+            except (*_FAULTS, TypeError):
+                pass
+        return list(map(self._parse, values))
+
+    def _parse(self, value: bytes | None) -> Any:
+        if value is None:
+            return None
+        try:
+            if len(value) > self._safe_bytes and not arrow.is_stream(value):
+                self._limits.check_bytes(len(value))
+                self._limits.check_batch(0 if is_framed(value) else value.count(b"[") - 1)
+            if not is_framed(value):
+                if self._format in ("avro", "protobuf"):
+                    return "it does not start with a schema's id"
+                return self._json(value)
+            if not self._registry:
+                return "not JSON: it seems to start with a schema's id. Give source.schema_registry"
+            message = self._registry.read(value)
+        except (Malformed, msgspec.ValidationError) as fault:
+            return str(fault)
+        except _FAULTS as fault:
+            return f"not JSON: {fault}"
+        return message if type(message) is dict else "its schema is not that of a record"
+
+    def _read_key(self, key: bytes) -> dict[str, Any] | None:
+        message = self._parse(key)
+        return message if type(message) is dict else None
+
+    def _decode_messages(
+        self, records: Sequence[Any], messages: list[Any], lane: int
+    ) -> Iterator[Decoded | Rejected]:
+        columns = {role: paths.column(messages, names) for role, names in self._names.items()}
+        return self._batches(records, columns, lane)
+
+    def _decode_changes(
+        self, changes: debezium.Changes, records: Sequence[Any], events: list[Any], lane: int
+    ) -> Iterator[Decoded | Rejected]:
+        log, now, start = self.logs[lane], int(time() * 1000), 0
+        rows: list[debezium.Row] = []
+        for place, (record, event) in enumerate(zip(records, events, strict=True)):
+            fault = event if type(event) is str else None
+            if not fault:
+                latest = (record.timestamp if 0 < record.timestamp < now else now) + self._future_ms
+                try:
+                    rows.append(changes.row(event, record, log, latest))
+                    fault = rows[-1][2]
+                except Malformed as error:
+                    fault = str(error)
+            if fault:
+                yield from self._batches_of_rows(records[start : start + len(rows)], rows, lane)
+                yield reject(record, lane, fault)
+                rows, start = [], place + 1
+        yield from self._batches_of_rows(records[start:], rows, lane)
+
+    def _batches_of_rows(
+        self, records: Sequence[Any], rows: list[debezium.Row], lane: int
+    ) -> Iterator[Decoded | Rejected]:
+        columns: Columns = dict.fromkeys(ROLES, [None] * len(rows))
+        columns |= {"time": [row[0] for row in rows], "edges": [row[1] for row in rows]}
+        return self._batches(records, columns, lane)
+
+    def _batches(
+        self, records: Sequence[Any], columns: Columns, lane: int
+    ) -> Iterator[Decoded | Rejected]:
+        """All are checked at once, and then by halves until those at fault stand alone."""
+        if not records:
             return
         try:
-            batch = Batch(*self._json_columns(records), lane, key)
-        except _FAULTS as fault:
+            batch = self._batcher.of_messages(columns, records)
+        except Malformed as fault:
             if len(records) == 1:
-                yield reject(records[0], _explain(fault))
+                yield reject(records[0], lane, f"{fault}{self._hint(records[0].value)}")
                 return
         else:
-            if len(batch.time):
-                yield batch
+            yield Decoded(records, batch._replace(lane=lane))
             return
-        half = len(records) // 2
-        yield from self.decode(records[:half], lane, key)
-        yield from self.decode(records[half:], lane, key)
+        for half in (slice(len(records) // 2), slice(len(records) // 2, None)):
+            part = {role: values[half] for role, values in columns.items()}
+            yield from self._batches(records[half], part, lane)
 
-    def _json_columns(self, records: Sequence[Any]) -> tuple[np.ndarray, Any, Any]:
-        try:
-            messages = list(map(self._parse, [record.value for record in records]))
-        except TypeError:
-            raise Malformed("a tombstone: the record has no value") from None
-        numbers = [message.time for message in messages]
-        if str in set(map(type, numbers)):
-            numbers = [self._read_time(n) if isinstance(n, str) else n for n in numbers]
-        try:
-            time = self._microseconds(np.array(numbers, np.float64))
-        except OverflowError:
-            raise Malformed("the time is out of range") from None
-        written = np.array([record.timestamp for record in records], np.int64)
-        if self._impossible(time, written).any():
-            raise Malformed(f"the time {messages[0].time} {self._why_impossible()}")
-        if [message.edges for message in messages].count(None) == len(messages):
-            sources = [message.source for message in messages]
-            targets = [message.target for message in messages]
-        else:
-            groups = [[(m.source, m.target)] if m.edges is None else m.edges for m in messages]
-            counts = list(map(len, groups))
-            self._limits.check_batch(max(counts))
-            time = np.repeat(time, counts)
-            sources = [edge[0] for group in groups for edge in group]
-            targets = [edge[1] for group in groups for edge in group]
-        ids = [self._ids(sources, self._fields.source), self._ids(targets, self._fields.target)]
-        source, target = same_kind(ids)
-        return time, source, target
+    def _hint(self, value: bytes | None) -> str:
+        change = not self._changes and value and b'"after"' in value and b'"op"' in value
+        return "; for Debezium's events, set source.format to debezium" if change else ""
 
-    def _ids(self, values: list[Any], name: str) -> Any:
+    def _decode_arrow(self, record: Any, lane: int) -> Iterator[Decoded | Rejected]:
         try:
-            ids = as_ids(values, name)
-        except BadValue:
-            raise Malformed(f"`{name}` is missing or null") from None
-        if not isinstance(ids, np.ndarray):
-            self._limits.check_ids(arrow.lengths(ids), name)
-        return ids
-
-    def _arrow(self, record: Any, lane: int, key: str | None) -> Iterator[Batch | Rejected]:
-        try:
-            times, source, target = arrow.read(record.value, self._fields, self._limits)
+            batch = self._batcher.of_arrow(record)._replace(lane=lane)
         except (Malformed, pa.ArrowException, OSError, UnicodeError) as fault:
-            yield reject(record, f"a bad Arrow batch: {fault}")
+            yield reject(record, lane, f"a bad Arrow batch: {fault}")
             return
-        time = self._microseconds(times)
-        impossible = self._impossible(time, record.timestamp)
+        impossible = self._batcher.impossible(batch.time, record.timestamp)
         if count := np.count_nonzero(impossible):
-            rows = f"{count} of its {len(time)} rows, left out while the others were used,"
-            yield reject(record, f"the time in {rows} {self._why_impossible()}")
-            kept = np.flatnonzero(~impossible)
-            time, source, target = time[kept], source.take(kept), target.take(kept)
-        if len(time):
-            yield Batch(time, source, target, lane, key)
-
-    def _read_time(self, text: str) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            pass
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise Malformed(f"the time {text[:40]!r} is not a number or an ISO 8601 date") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * (SECOND / self._unit)
-
-    def _microseconds(self, times: np.ndarray) -> np.ndarray:
-        """Times out of range, and NaN, become TIME_LIMIT."""
-        unit = self._unit
-        if times.dtype.kind == "M":
-            name, _ = np.datetime_data(times.dtype)
-            times = times.view(np.int64)
-            times, unit = (times // 1000, 1) if name == "ns" else (times, UNITS[name])
-        bound = TIME_LIMIT // unit
-        if len(times) and not -bound < times.min() <= times.max() < bound:
-            valid = (-bound < times) & (times < bound)
-            return np.where(valid, _scaled(np.where(valid, times, 0), unit), TIME_LIMIT)
-        return _scaled(times, unit)
-
-    def _impossible(self, time: np.ndarray, written_ms: Any) -> np.ndarray:
-        """The record's own timestamp stands for the present: unlike the clock, it replays."""
-        known = np.minimum(written_ms, TIME_LIMIT // 2000) * 1000 + self._future
-        return time >= np.where(written_ms > 0, np.minimum(known, TIME_LIMIT), TIME_LIMIT)
-
-    def _why_impossible(self) -> str:
-        return (
-            f"is out of range or over {format_duration(self._future)} after the record was written "
-            f"(limits.future; source.fields.time_unit is {self._fields.time_unit})"
-        )
+            rows = f"{count} of its {len(batch.time)} rows, left out while the others were used,"
+            yield reject(record, lane, f"the time in {rows} {self._batcher.why_impossible()}")
+            batch = batch.take(np.flatnonzero(~impossible))
+        if len(batch.time):
+            yield Decoded([record], batch)
 
 
-def reject(record: Any, reason: str) -> Rejected:
-    return Rejected(record.partition, record.offset, reason, record.value, record.key)
-
-
-def _scaled(times: np.ndarray, unit: int) -> np.ndarray:
-    if times.dtype.kind != "f":
-        return times.astype(np.int64, copy=False) * unit
-    whole = np.floor(times)
-    return whole.astype(np.int64) * unit + np.rint((times - whole) * unit).astype(np.int64)
-
-
-def _explain(fault: Exception) -> str:
-    return (
-        str(fault)
-        if isinstance(fault, Malformed | msgspec.ValidationError)
-        else f"not JSON: {fault}"
-    )
+def reject(record: Any, lane: int, reason: str) -> Rejected:
+    place = record.topic, record.partition
+    return Rejected(lane, record.offset, reason, record.value, record.key, *place)

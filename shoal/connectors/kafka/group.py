@@ -75,36 +75,35 @@ class Ends(NamedTuple):
     """The end offset of each partition, as of a `time.monotonic()`."""
 
     time: float
-    offsets: dict[int, int]
+    offsets: dict[TopicPartition, int]
 
 
 class Watcher(_Errand):
-    """Watches where a topic ends, since a poll cannot tell a quiet topic from a dead broker.
+    """Watches where topics end, since a poll cannot tell a quiet topic from a dead broker.
 
     It also commits the checkpoints' offsets to the group, for the tools that show lag. Nothing
     resumes from those.
     """
 
-    def __init__(self, cluster: Cluster, topic: str, group: str) -> None:
+    def __init__(self, cluster: Cluster, topics: Collection[str], group: str) -> None:
         self.ends = Ends(monotonic(), {})
-        self.saved: dict[int, int] = {}
-        self._committed: dict[int, int] = {}
-        self._topic = topic
+        self.saved: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
+        self._topics = topics
         # Uncommitted records count: a transaction still open upstream is no silence.
         consumer = cluster.consumer(
             group_id=group, isolation_level="read_uncommitted", metadata_max_age_ms=METADATA_AGE_MS
         )
-        consumer.assign([TopicPartition(topic, 0)])
-        super().__init__(cluster, consumer, f"watching {topic}")
+        consumer.assign([TopicPartition(topic, 0) for topic in topics])
+        super().__init__(cluster, consumer, f"watching {', '.join(topics)}")
 
     def _round(self) -> None:
-        asked = monotonic()
-        numbers = self._consumer.partitions_for_topic(self._topic)
-        if not numbers:
-            raise Interrupted(f"the topic {self._topic!r} is gone from {self._cluster.servers}")
-        partitions = [TopicPartition(self._topic, number) for number in numbers]
-        ends = self._consumer.end_offsets(partitions, PATIENCE_MS)
-        self.ends = Ends(asked, {partition.partition: end for partition, end in ends.items()})
+        asked, partitions = monotonic(), []
+        for topic in self._topics:
+            if not (numbers := self._consumer.partitions_for_topic(topic)):
+                raise Interrupted(f"the topic {topic!r} is gone from {self._cluster.servers}")
+            partitions += [TopicPartition(topic, number) for number in numbers]
+        self.ends = Ends(asked, self._consumer.end_offsets(partitions, PATIENCE_MS))
         self._commit()
         self._closing.wait(WATCH_GAP)
 
@@ -116,10 +115,7 @@ class Watcher(_Errand):
         fresh = dict(self.saved.copy().items() - self._committed.items())
         if fresh:
             self._committed |= fresh
-            offsets = {
-                TopicPartition(self._topic, number): OffsetAndMetadata(offset, "", -1)
-                for number, offset in fresh.items()
-            }
+            offsets = {place: OffsetAndMetadata(offset, "", -1) for place, offset in fresh.items()}
             try:
                 self._consumer.commit(offsets, PATIENCE_MS // 5)
             except KafkaError as error:
@@ -141,6 +137,7 @@ class Membership(_Errand, ConsumerRebalanceListener):
             auto_offset_reset="latest",
             partition_assignment_strategy=[StickyPartitionAssignor],
             session_timeout_ms=SESSION_MS,
+            request_timeout_ms=6 * PATIENCE_MS,
             metadata_max_age_ms=METADATA_AGE_MS,
         )
         consumer.subscribe([topic], listener=self)

@@ -1,223 +1,207 @@
-"""Edges from a topic: all of its partitions as one graph, or one partition as a graph per key."""
+"""Edges from topics: all of their partitions as one graph, or one partition as a graph per key."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from dataclasses import astuple
 from time import monotonic
 from typing import Any
 
-from kafka import TopicPartition, errors
+import msgspec
+from kafka import TopicPartition
 
-from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
-from shoal.connectors.kafka.decoding import Decoder, reject
-from shoal.connectors.kafka.group import Ends, Watcher
-from shoal.connectors.kafka.settings import Fields, Limits
-from shoal.errors import ShoalError
-from shoal.stream.protocols import Batch, Progress, Rejected, Source
+from shoal.connectors.kafka import debezium, keys
+from shoal.connectors.kafka.decoding import Decoded, Decoder, Reading
+from shoal.connectors.kafka.group import Ends
+from shoal.connectors.kafka.reader import Reader, Start, created_anew
+from shoal.stream import saved
+from shoal.stream.protocols import Interrupted, Item, Progress, Rejected, Source
 
 log = logging.getLogger(__name__)
-
-POLL_MS = 50
-
-# Enough records to spread the cost of a decoding over, and few enough to stay in the cache.
-POLL_RECORDS = 5_000
-
-# At Python's default of 700 new objects, the garbage collector walks every poll's records over
-# and over. A process that reads small records does better with a threshold above one poll's.
-COLLECTOR_THRESHOLD = 10 * POLL_RECORDS
 
 # Seconds between log lines about bad records. The dead letters have them all.
 COMPLAINT_GAP = 10
 
+# Seconds between tries of a schema registry that is down.
+REGISTRY_GAP = 1
 
-class Reader:
-    """One consumer for the partitions that this process reads. `fetch` fills `inbox`."""
+# A lane's number is its topic's times this, plus its partition's.
+TOPIC_LANES = 1 << 20
 
-    def __init__(self, cluster: Cluster, topic: str, group: str) -> None:
-        self.cluster, self.topic = cluster, topic
-        self.description = cluster.require(topic)
-        self.inbox: dict[int, list[Any]] = {}
-        self._consumer = cluster.consumer(
-            max_poll_records=POLL_RECORDS, max_partition_fetch_bytes=4 << 20, fetch_max_wait_ms=100
-        )
-        self._assigned: dict[int, TopicPartition] = {}
-        try:
-            self.watcher = Watcher(cluster, topic, group)
-        except ShoalError:
-            self._consumer.close()
-            raise
 
-    def follow(self, number: int, offset: int | None) -> int:
-        """Read a partition from an offset, or from its earliest, and return where that is."""
-        partition = TopicPartition(self.topic, number)
-        if offset is None:
-            with self.cluster.errors(f"finding the start of {self.topic}"):
-                offset = self._consumer.beginning_offsets([partition], PATIENCE_MS)[partition]
-        self._assigned[number] = partition
-        self._consumer.assign(list(self._assigned.values()))
-        self._consumer.seek(partition, offset)
-        return offset
+class Topic(saved.Part):
+    name: str
+    id: str
+    number: int
 
-    def leave(self, number: int) -> None:
-        self.inbox.pop(number, None)
-        if self._assigned.pop(number, None):
-            self._consumer.assign(list(self._assigned.values()))
 
-    def fetch(self) -> None:
-        with self.cluster.errors(f"reading {self.topic}"):
-            try:
-                polled = self._consumer.poll(POLL_MS)
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-                raise self._gone(error) from error
-        for partition, records in polled.items():
-            self.inbox.setdefault(partition.partition, []).extend(records)
+class Position(saved.Part):
+    topics: list[Topic]
+    """Those that are read no more stay, without a name, so that no number is used twice."""
+    offsets: list[tuple[int, int]]
+    keys: keys.Position
+    changes: list[tuple[int, int, bool, bool]]
+    """Each lane's `debezium.Log`."""
 
-    def offset(self, number: int) -> int:
-        """The next offset to fetch. Unlike the records, it passes transaction markers."""
-        with self.cluster.errors(f"reading {self.topic}"):
-            return self._consumer.position(self._assigned[number], PATIENCE_MS)
 
-    def pause(self, number: int, paused: bool) -> None:
-        (self._consumer.pause if paused else self._consumer.resume)(self._assigned[number])
-
-    def close(self) -> None:
-        self.watcher.close()
-        with suppress(errors.KafkaError):
-            self._consumer.close(timeout_ms=PATIENCE_MS // 5)
-
-    def _gone(self, error: errors.KafkaError) -> ShoalError:
-        wanted = error.args[0] if isinstance(error.args[0], dict) else {}
-        places = [f"offset {offset} of partition {p.partition}" for p, offset in wanted.items()]
-        return ShoalError(
-            f"{', '.join(places) or error} is no longer in the topic {self.topic!r}: retention or "
-            "truncation removed edges that this stream needs. To start afresh from the earliest "
-            "that remain, choose another checkpoint.path and source.group"
-        )
+def checked(position: Any) -> Position:
+    return saved.checked(position, Position, "a Kafka source's position")
 
 
 class KafkaSource(Source):
-    """The whole topic or, given a `partition`, that one with its records sorted by key.
+    """The whole of the reader's topics or, given a `partition`, that one sorted by `graphs`.
 
-    The whole topic fetches for itself. Partitions share a reader, whose owner calls `fetch`.
+    The whole fetches for itself. Partitions share a reader, whose owner calls `fetch`.
     """
 
     def __init__(
-        self, reader: Reader, fields: Fields, limits: Limits, partition: int | None = None
+        self,
+        reader: Reader,
+        reading: Reading,
+        start: Start,
+        graphs: keys.Keys,
+        partition: int | None,
     ) -> None:
-        self._reader = reader
-        self._decoder = Decoder(fields, limits)
-        self._limits = limits
-        self._partition = partition
+        self._reader, self._start, self._keys, self._partition = reader, start, graphs, partition
+        self._decoder = Decoder(reading)
+        self._topics: list[Topic] = []
+        self._places: dict[int, TopicPartition] = {}
         self._offsets: dict[int, int] = {}
-        self._keys: dict[bytes, str] = {}
         self._held: Collection[int] = ()
+        self._paused: set[int] = set()
+        self._outage: Interrupted | None = None
         self._ends: Ends | None = None
         self._goals: dict[int, tuple[float, int]] = {}
         self._progress = Progress({}, {})
-        self._complain_at = 0.0
+        self._complain_at = self._retry_at = 0.0
+        self._unconfirmed = False
 
     def open(self, position: Any) -> None:
-        topic = self._reader.description
-        if position and position["topic_id"] != topic.id:
-            raise ShoalError(
-                f"the topic {self._reader.topic!r} is not the one that the checkpoint was made "
-                "from: it was created anew. Choose another checkpoint.path to start afresh"
-            )
-        saved = dict(position["offsets"]) if position else {}
-        self._keys = {key.encode(): key for key in position["keys"]} if position else {}
-        whole = saved.keys() | range(topic.partitions)
-        for number in sorted(whole) if self._partition is None else [self._partition]:
-            self._offsets[number] = self._reader.follow(number, saved.get(number))
+        offsets: dict[int, int] = {}
+        if position:
+            before = checked(position)
+            self._topics, offsets = before.topics, dict(before.offsets)
+            self._keys.restore(before.keys)
+            self._decoder.logs.update((lane, debezium.Log(*rest)) for lane, *rest in before.changes)  # type: ignore[arg-type]
+        for topic in self._topics:
+            if topic.name not in self._reader.topics:
+                topic.name = ""
+            elif topic.id != self._reader.topics[topic.name].id:
+                raise created_anew(topic.name)
+        for name, description in self._reader.topics.items():
+            start: Start = "earliest"
+            if not (known := [topic for topic in self._topics if topic.name == name]):
+                known, start = [Topic(name, description.id, len(self._topics))], self._start
+                self._topics += known
+            first = known[0].number * TOPIC_LANES
+            numbers = {*range(description.partitions)}
+            numbers |= {lane - first for lane in offsets if 0 <= lane - first < TOPIC_LANES}
+            for number in sorted(numbers) if self._partition is None else [self._partition]:
+                self._follow(TopicPartition(name, number), offsets.get(first + number), start)
 
-    def poll(self) -> list[Batch | Rejected]:
+    def poll(self) -> Iterator[Item]:
+        """Records are decoded as the items are taken, so that a poll's edges need not all fit."""
         if self._partition is None:
             self._reader.fetch()
-        items: list[Batch | Rejected] = []
-        for number in self._offsets:
-            if records := self._reader.inbox.pop(number, None):
-                decode = self._decoder.decode if self._partition is None else self._decode_by_key
-                items += decode(records, number)
-                self._offsets[number] = records[-1].offset + 1
-        if monotonic() > self._complain_at:
-            self._complain(items)
-        return items
+        inbox = self._reader.inbox
+        if not self._prepared():
+            return
+        for lane, place in self._places.items():
+            if records := inbox.pop(place, None):
+                self._offsets[lane], self._unconfirmed = records[-1].offset + 1, True
+                for item in self._decoder.decode(records, lane):
+                    for each in self._items(item):
+                        if isinstance(each, Rejected):
+                            self._complain(each)
+                        yield each
 
     def position(self) -> Any:
         return {
-            "topic_id": self._reader.description.id,
-            "offsets": list(self._offsets.items()),
-            "keys": list(self._keys.values()),
+            "topics": msgspec.to_builtins(self._topics),
+            "offsets": [list(entry) for entry in self._offsets.items()],
+            "keys": self._keys.position(),
+            "changes": [[lane, *astuple(each)] for lane, each in self._decoder.logs.items()],
         }
 
     def lanes(self) -> Collection[int]:
-        return self._offsets.keys()
+        return self._places.keys()
+
+    def name(self, lane: int) -> tuple[str, int]:
+        return self._places[lane]
 
     def hold(self, lanes: Collection[int]) -> None:
-        for number in {*lanes} ^ {*self._held}:
-            self._reader.pause(number, number in lanes)
         self._held = lanes
+        wanted = set(self._places if self._outage else lanes)
+        for lane in wanted ^ self._paused:
+            self._reader.pause(self._places[lane], lane in wanted)
+        self._paused = wanted
 
     def progress(self) -> Progress:
         self._reader.watcher.check()
+        if self._outage:
+            raise self._outage.with_traceback(None)
         ends = self._reader.watcher.ends
         if ends is self._ends:
             return self._progress
         if self._partition is None:
-            for number in sorted(ends.offsets.keys() - self._offsets.keys()):
-                self._offsets[number] = self._reader.follow(number, None)
-                log.info("reading the new partition %d", number)
+            for place in sorted(ends.offsets.keys() - self._places.values()):
+                self._follow(place, None, "earliest")
+                log.info("reading the new partition %d of %s", place.partition, place.topic)
         lag, read_until = {}, dict(self._progress.read_until)
-        for number in self._offsets.keys() & ends.offsets.keys():
-            offset = self._offsets[number] = self._reader.offset(number)
-            latest = ends.time, ends.offsets[number]
-            lag[number] = max(ends.offsets[number] - offset, 0)
+        for lane, place in self._places.items():
+            if place not in ends.offsets:
+                continue
+            offset = self._offsets[lane] = self._reader.offset(place) or self._offsets[lane]
+            latest = ends.time, ends.offsets[place]
+            lag[lane] = max(ends.offsets[place] - offset, 0)
+            self._unconfirmed |= self._ends is None or self._ends.offsets.get(place) != latest[1]
             # A busy partition is never read to its present end, but it passes an earlier one.
-            time, end = self._goals.setdefault(number, latest) if lag[number] else latest
+            time, end = self._goals.setdefault(lane, latest) if lag[lane] else latest
             if offset >= end:
-                read_until[number], self._goals[number] = time, latest
+                read_until[lane], self._goals[lane] = time, latest
         self._ends, self._progress = ends, Progress(lag, read_until)
         return self._progress
 
+    def confirm(self) -> None:
+        if self._unconfirmed:
+            self._reader.confirm()
+            self._unconfirmed = False
+
     def acknowledge(self) -> None:
-        self._reader.watcher.saved.update(self._offsets)
+        self._reader.watcher.saved.update((self._places[n], at) for n, at in self._offsets.items())
 
     def close(self) -> None:
-        for number in self._offsets:
-            self._reader.leave(number)
+        for place in self._places.values():
+            self._reader.leave(place)
 
-    def _decode_by_key(self, records: list[Any], lane: int) -> Iterator[Batch | Rejected]:
-        groups = defaultdict(list)
-        for record in records:
-            groups[record.key].append(record)
-        rejected = []
-        for raw, group in groups.items():
-            if raw not in self._keys and (fault := self._admit(raw)):
-                rejected += [reject(record, fault) for record in group]
-                continue
-            for item in self._decoder.decode(group, lane, self._keys[raw]):
-                if isinstance(item, Rejected):
-                    rejected.append(item)
-                else:
-                    yield item
-        yield from sorted(rejected, key=lambda record: record.offset)
+    def _follow(self, place: TopicPartition, offset: int | None, start: Start) -> None:
+        (topic,) = (topic for topic in self._topics if topic.name == place.topic)
+        lane = topic.number * TOPIC_LANES + place.partition
+        self._offsets[lane] = self._reader.find(place, start) if offset is None else offset
+        self._places[lane] = place
+        self._reader.follow(place, self._offsets[lane])
 
-    def _admit(self, raw: bytes | None) -> str | None:
-        """Give a new key a graph, or say why not."""
-        if not raw:
-            return "the record has no key"
-        if len(raw) > self._limits.id_bytes:
-            return f"the key has {len(raw)} bytes, over limits.id_bytes ({self._limits.id_bytes})"
-        if len(self._keys) >= self._limits.graphs:
-            return f"the partition already has limits.graphs ({self._limits.graphs}) keys"
-        try:
-            self._keys[raw] = raw.decode()
-        except UnicodeDecodeError:
-            return "the key is not UTF-8"
-        return None
+    def _prepared(self) -> bool:
+        """False while the records in the inbox wait for the schema registry."""
+        if monotonic() >= self._retry_at:
+            inbox = self._reader.inbox
+            try:
+                self._decoder.prepare([r for p in self._places.values() for r in inbox.get(p, ())])
+                self._outage = None
+            except Interrupted as error:
+                self._outage, self._retry_at = error, monotonic() + REGISTRY_GAP
+            self.hold(self._held)
+        return not self._outage
 
-    def _complain(self, items: list[Batch | Rejected]) -> None:
-        if first := next((item for item in items if isinstance(item, Rejected)), None):
-            place = {"partition": first.lane, "offset": first.offset}
-            log.warning("a bad record goes to the dead letters: %s", first.reason, extra=place)
+    def _items(self, item: Decoded | Rejected) -> Iterator[Item]:
+        if isinstance(item, Rejected):
+            yield item
+        elif self._partition is not None:
+            yield from self._keys.sort(item)
+        elif len(item.batch.time):
+            yield item.batch
+
+    def _complain(self, record: Rejected) -> None:
+        if monotonic() > self._complain_at:
+            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            log.warning("a bad record goes to the dead letters: %s", record.reason, extra=place)
             self._complain_at = monotonic() + COMPLAINT_GAP
