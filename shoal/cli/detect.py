@@ -67,12 +67,13 @@ def command(
     """
     from shoal.api.detect import detect
     from shoal.connectors.files.graphs import read_graph
+    from shoal.connectors.files.reading import Reading
     from shoal.connectors.files.sinks import write_labels
 
     started = monotonic()
     options.check_outputs([file], out)
     with progress_bar("Reading", quiet) as progress:
-        edges = read_graph(file, columns, progress)
+        edges = read_graph(file, Reading(columns), progress).edges
     with progress_bar("Clustering", quiet):
         found = detect(edges, **{name: v for name, v in settings.items() if v is not None})
     write_labels(out, [(None, found)], format)

@@ -6,8 +6,14 @@ from typing import Any
 
 import click
 
+from shoal.api.fit import fit
 from shoal.cli import options
+from shoal.cli.logs import choose_window, load_log, take_reading
 from shoal.cli.progress import counted, progress_bar, say
+from shoal.connectors.files.output import replacing
+from shoal.connectors.files.sinks import write_labels
+from shoal.errors import ShoalError
+from shoal.stream.durations import to_seconds
 
 
 @click.command(
@@ -17,9 +23,10 @@ Examples:
   shoal fit calls.csv --window 1d --out labels.csv --parameters model.json
   shoal fit edges.csv --window 1 --method bp --k 4 --drift 0.05 --blocks 0.012 0.001""",
 )
-@click.argument("file")
+@options.files_argument
 @options.window_option
 @options.reading_options
+@click.option("--bipartite/--no-bipartite", default=None, hidden=True)
 @click.option(
     "--method",
     type=click.Choice(["vem", "bp"]),
@@ -51,15 +58,13 @@ Examples:
 )
 @options.quiet_option
 def command(
-    file: str,
-    window: int | None,
-    columns: str | None,
-    time_unit: str | None,
-    date_order: str | None,
+    files: tuple[str, ...],
+    window: str | None,
     out: str | None,
     format: str | None,
     parameters: str | None,
     quiet: bool,
+    bipartite: bool | None,
     **settings: Any,
 ) -> None:
     """Fit a model to a whole sequence of snapshots.
@@ -67,18 +72,14 @@ def command(
     FILE is a log, as for `shoal track`. Windows without an edge are left out. The output has the
     columns time, node, community and confidence, with every node at every window.
     """
-    from shoal.api.fit import fit
-    from shoal.cli.logs import choose_window, load_log
-    from shoal.connectors.files.log import Reading
-    from shoal.connectors.files.output import replacing
-    from shoal.connectors.files.sinks import write_labels
-    from shoal.stream.durations import format_duration, to_seconds
-
     started = monotonic()
-    options.check_outputs([file], out, parameters)
-    with load_log(file, Reading(columns, time_unit, date_order), quiet) as log:
-        window = choose_window(log, window)
-        snapshots = {to_seconds(number * window): edges for number, edges in log.snapshots(window)}
+    options.check_outputs(files, out, parameters)
+    settings |= {"bipartite": bipartite, "lasting": False}
+    with load_log(files, take_reading(settings), quiet) as log:
+        if log.kinds.get("bipartite"):
+            raise ShoalError("fit takes one kind of node. For two, use `shoal track --bipartite`")
+        cut = choose_window(log, window)
+        snapshots = {to_seconds(cut.start(number)): edges for number, edges in log.snapshots(cut)}
         with progress_bar("Fitting", quiet):
             found = fit(snapshots.values(), **settings)
     write_labels(out, list(zip(snapshots, found, strict=True)), format)
@@ -87,7 +88,7 @@ def command(
             target.write(f"{json.dumps(found.parameters)}\n".encode())
     say(
         f"Fitted {counted(found.parameters['k'], 'community')} to "
-        f"{counted(len(found), 'snapshot')} of {format_duration(window)} with "
+        f"{counted(len(found), 'snapshot')} of {cut} with "
         f"{settings['method']}, in {monotonic() - started:.1f} s.",
         quiet,
     )

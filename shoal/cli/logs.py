@@ -1,38 +1,55 @@
-"""Reading and tracking a log for a command, with a progress bar and a summary."""
+"""Reading and tracking files for a command, with a progress bar and a summary."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from shoal.cli.main import importing
+from shoal.api.track import check_settings, follow
 from shoal.cli.options import STATIC_METHODS
 from shoal.cli.progress import counted, progress_bar, say
-from shoal.connectors.files.log import EdgeLog, Reading, read_log
+from shoal.connectors.files.graphs import GraphFile, read_graph
+from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
+from shoal.connectors.files.log import EdgeLog, read_log
 from shoal.connectors.files.pace import suggest_window
+from shoal.connectors.files.reading import Reading
 from shoal.errors import ShoalError
-from shoal.stream.durations import SECOND, format_duration
+from shoal.stream.durations import SECOND, Window, parse_window
 from shoal.stream.protocols import Sink, Snapshot
-
-if TYPE_CHECKING:
-    from shoal.stream.tracker import Tracker
+from shoal.stream.tracker import Tracker
 
 
-def load_log(file: str, reading: Reading, quiet: bool = False) -> EdgeLog:
+def take_reading(settings: dict[str, Any]) -> Reading:
+    """Take the options that are fields of a `Reading` out of a command's settings."""
+    return Reading(**{f.name: settings.pop(f.name) for f in fields(Reading) if f.name in settings})
+
+
+def load_log(files: Any, reading: Reading, quiet: bool = False) -> EdgeLog:
     """Read a log, to be used in `with`."""
     with progress_bar("Reading", quiet) as progress:
-        log = read_log(file, reading, progress)
-    if log.weightless:
-        say(f"Left out {counted(log.weightless, 'row')} of weight 0.", quiet)
+        log = read_log(files, reading, progress)
+    for note in log.notes:
+        say(note, quiet)
     return log
 
 
-def choose_window(log: EdgeLog, window: int | None) -> int:
+def load_graph(files: Any, reading: Reading, quiet: bool = False) -> GraphFile:
+    """Read one graph."""
+    with progress_bar("Reading", quiet) as progress:
+        graph = read_graph(files, reading, progress)
+    for note in graph.notes:
+        say(note, quiet)
+    return graph
+
+
+def choose_window(log: EdgeLog, given: str | None) -> Window:
     """The given window, or else one picked from the data and announced."""
-    if window is None:
-        window = suggest_window(log)
-        say(f"Using --window {format_duration(window)}, picked from the data.")
+    if given is not None:
+        return log.fitting(parse_window(given))
+    window = suggest_window(log)
+    say(f"Using --window {window}, picked from the data.")
     return window
 
 
@@ -46,48 +63,52 @@ class Tally(Sink):
 
     def write(self, snapshot: Snapshot) -> None:
         self.snapshots += 1
-        self._time = snapshot.time
+        self._time = max(self._time, snapshot.time)
         for event in snapshot.update.events:
-            self.events[event.kind] += 1
+            self.events["revision" if event.revised else event.kind] += 1
 
     def flush(self) -> None:
         first, last = self._log.first, self._log.last
         self._progress(max(self._time * SECOND - first, 0) / (last - first + 1))
 
 
-def track_file(
-    file: str,
+def track_file(files: Any, sinks: Sequence[Sink], **settings: Any) -> Tracker:
+    """`track_graphs` for a log of one graph."""
+    return track_graphs(files, sinks, **settings)[None]
+
+
+def track_graphs(
+    files: Any,
     sinks: Sequence[Sink],
     *,
-    window: int | None = None,
-    columns: str | None = None,
-    time_unit: str | None = None,
-    date_order: str | None = None,
+    window: str | None = None,
     quiet: bool = False,
     bar: bool = True,
     emit: Any = "changes",
+    level: Any = "main",
     **settings: Any,
-) -> "Tracker":
-    """Run a file through the loop into the sinks. Takes what `tracking_options` gives."""
+) -> dict[str | None, Tracker]:
+    """Run files through the loop into the sinks. Takes what `tracking_options` gives, and `by`."""
     started = monotonic()
+    settings = {"bipartite": None, "lasting": None} | settings
+    reading = take_reading(settings)
     settings = _tracker_settings(**settings)
-    with importing():
-        from shoal.api.track import follow, new_tracker
-
-        new_tracker(window or SECOND, **settings)  # a bad setting is refused before a long read
-    with load_log(file, Reading(columns, time_unit, date_order), quiet) as log:
-        window = choose_window(log, window)
-        tracker = new_tracker(window, **settings)
+    reading = check_settings(reading, emit, level, settings)
+    with load_log(files, reading, quiet) as log:
+        cut = choose_window(log, window)
+        if stated := [kind for kind, on in log.kinds.items() if on and not getattr(reading, kind)]:
+            say(f"The file says that its edges are {' and '.join(stated)}.", quiet)
         with progress_bar("Tracking", quiet or not bar) as progress:
             tally = Tally(log, progress)
-            follow(log, window, tracker, [*sinks, tally], emit)
-        stats = tracker.stats()
+            trackers = follow(log, cut, [*sinks, tally], emit, level, settings)
+        stats = sum((Counter(tracker.stats()) for tracker in trackers.values()), Counter[str]())
         events = ", ".join(counted(count, kind) for kind, count in sorted(tally.events.items()))
+        graphs = f" of {counted(len(trackers), 'graph')}" if reading.by else ""
         say(
             f"Tracked {counted(len(log), 'row')} in {counted(tally.snapshots, 'snapshot')} of "
-            f"{format_duration(window)}, in {monotonic() - started:.1f} s.\n"
+            f"{cut}, in {monotonic() - started:.1f} s.\n"
             f"At the end: {counted(stats['nodes'], 'node')} in "
-            f"{counted(stats['communities'], 'community')}. Events: {events or 'none'}.",
+            f"{counted(stats['communities'], 'community')}{graphs}. Events: {events or 'none'}.",
             quiet,
         )
     if stats["evicted_nodes"] or stats["evicted_pairs"]:
@@ -96,7 +117,7 @@ def track_file(
             f"{counted(stats['evicted_pairs'], 'pair')}. See --memory.",
             quiet,
         )
-    return tracker
+    return trackers
 
 
 def _tracker_settings(
@@ -106,13 +127,11 @@ def _tracker_settings(
     **settings: Any,
 ) -> dict[str, Any]:
     if init not in ("auto", "random", *STATIC_METHODS):
-        from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
-
         if not Path(init).exists():
             methods = ", ".join(("auto", "random", *STATIC_METHODS))
             raise ShoalError(f"--init {init} is neither a file nor one of {methods}")
         init = as_partition(latest_labels(read_labels(init)))
     settings |= {"init": init} | ({"memory": memory << 20} if memory else {})
-    if twice := {*settings, "window"} & set(options or ()):
+    if twice := {*settings, "window", "directed", "bipartite", "lasting"} & set(options or ()):
         raise ShoalError(f"give {min(twice)} as --{min(twice).replace('_', '-')}, not in --option")
     return settings | (options or {})

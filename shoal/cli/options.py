@@ -1,13 +1,15 @@
-"""Options that several commands share. Nothing slow is imported here."""
+"""Options that several commands share."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from shoal.connectors.files.paths import find_files
 from shoal.errors import ShoalError
+from shoal.stream.durations import parse_window
 
 STATIC_METHODS = ("leiden", "louvain", "greedy", "spectral", "sdp", "bayesian")
 TRACKER_METHODS = ("auto", "known", "learned", "persistent", "rates", "semi-supervised")
@@ -24,13 +26,19 @@ def group(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
-def _duration(context: Any, option: Any, value: str | None) -> int | None:
-    from shoal.stream.durations import parse_duration
-
+def _window(context: Any, option: Any, value: str | None) -> str | None:
     try:
-        return None if value is None else parse_duration(value)
+        if value is not None:
+            parse_window(value)
     except ShoalError as error:
         raise click.BadParameter(str(error)) from None
+    return value
+
+
+def _level(context: Any, option: Any, value: str) -> str | int:
+    if not value.isdecimal() and value not in ("main", "finest", "all"):
+        raise click.BadParameter(f"write main, finest, all or a number from 0, not {value!r}")
+    return int(value) if value.isdecimal() else value
 
 
 def _settings(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, Any]:
@@ -46,9 +54,12 @@ def _settings(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, A
     return settings
 
 
-def check_outputs(inputs: list[str], *outputs: str | None) -> None:
+def check_outputs(inputs: Sequence[str], *outputs: str | None) -> None:
     """Refuse, before any work, an output that has no folder or would replace an input."""
-    taken = {Path(path).resolve() for path in inputs if path != "-"}
+    taken = {
+        Path(path).resolve()
+        for path in find_files([i for i in inputs if i != "-" and "://" not in i])
+    }
     for output in outputs:
         if output is not None and output != "-":
             path = Path(output).resolve()
@@ -61,6 +72,7 @@ def check_outputs(inputs: list[str], *outputs: str | None) -> None:
 
 OUTPUT_PATH = click.Path(dir_okay=False, readable=False, allow_dash=True)
 
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 columns_option = click.option(
     "--columns",
     metavar="NAMES",
@@ -75,9 +87,38 @@ seed_option = click.option(
 )
 quiet_option = click.option("--quiet", "-q", is_flag=True, help="No progress bar and no summary.")
 
-# Gives `columns`, `time_unit` and `date_order`: the fields of a `Reading`.
-reading_options = group(
+# These and the next three groups give fields of a `Reading`.
+cell_options = group(
     columns_option,
+    click.option(
+        "--split",
+        metavar="TEXT",
+        help="What separates several ids in one cell. Lists of mail addresses need no option.",
+    ),
+    click.option(
+        "--weights/--no-weights",
+        default=True,
+        help="Count a column of weights, as by default, or ignore it.",
+    ),
+)
+
+kind_options = group(
+    click.option(
+        "--directed/--no-directed",
+        default=None,
+        help="Keep a to b apart from b to a. By default, only if the file's format says so.",
+    ),
+    click.option(
+        "--bipartite/--no-bipartite",
+        default=None,
+        help="Sources and targets are two kinds of node, so source 7 is not target 7.",
+    ),
+)
+
+graph_options = group(cell_options, kind_options)
+
+reading_options = group(
+    cell_options,
     click.option(
         "--time-unit",
         type=click.Choice(["s", "ms", "us", "ns", "spreadsheet"]),
@@ -88,19 +129,39 @@ reading_options = group(
         type=click.Choice(["dmy", "mdy"]),
         help="How to read 01/02/2024, where no date in the file tells.",
     ),
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="Where days, weeks and months start, and the zone of dates that name none, "
+        "such as Europe/Paris. By default UTC.",
+    ),
 )
 
-# Gives `window`, in microseconds or None.
 window_option = click.option(
     "--window",
     "-w",
     metavar="DURATION",
-    callback=_duration,
-    help="The length of a snapshot: 20s, 5m, 1h, 7d or a number of steps. "
+    callback=_window,
+    help="The length of a snapshot: 20s, 5m, 1h, 7d, 1mo, 1q, 1y or a number of steps. "
     "By default it is picked from the data.",
 )
 
+level_option = click.option(
+    "--level",
+    default="main",
+    show_default=True,
+    callback=_level,
+    metavar="main|finest|all|N",
+    help="The level of communities to write. 0 is the finest.",
+)
+
 tracker_options = group(
+    kind_options,
+    click.option(
+        "--lasting/--no-lasting",
+        default=None,
+        help="An edge stays until a row whose op is remove ends it.",
+    ),
     click.option(
         "--method",
         type=click.Choice(TRACKER_METHODS),

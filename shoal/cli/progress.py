@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
 
 
 @contextmanager
@@ -16,9 +18,6 @@ def progress_bar(title: str, quiet: bool = False) -> Iterator[Callable[[float | 
     if quiet or not sys.stderr.isatty():
         yield lambda share: None
         return
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
     columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:

@@ -5,7 +5,12 @@ from typing import Any
 
 import click
 
+from shoal.algorithms import scores
+from shoal.api.detect import quality
+from shoal.cli.logs import load_graph
 from shoal.cli.progress import counted, say
+from shoal.connectors.files.labels import NO_LABEL, as_partition, latest_labels, read_labels
+from shoal.connectors.files.reading import Reading
 from shoal.errors import ShoalError
 
 
@@ -27,6 +32,7 @@ Examples:
 @click.option(
     "--ignore", multiple=True, metavar="GROUP", help="Leave out this known group. May be repeated."
 )
+@click.option("--side", type=click.Choice(["source", "target"]), help="Score one of two modes.")
 @click.option("--at", type=float, metavar="TIME", help="Score the labels as of this time.")
 @click.option("--graph", metavar="FILE", help="Also give modularity and cuts on this graph.")
 @click.option("--graph-columns", metavar="NAMES", help="As --columns of `shoal detect`.")
@@ -36,6 +42,7 @@ def command(
     truth: str | None,
     columns: str | None,
     ignore: tuple[str, ...],
+    side: str | None,
     at: float | None,
     graph: str | None,
     graph_columns: str | None,
@@ -44,21 +51,22 @@ def command(
     """Compare labels with known groups: accuracy under the best matching, ARI and NMI.
 
     LABELS is what track, detect or fit wrote; each node's last label counts. TRUTH has a node and
-    its group on each row, or is GML or GraphML. The nodes that are in both are scored.
+    its group on each row, or is a graph file. The nodes that are in both are scored.
     """
-    from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
-
     if truth is None and graph is None:
         raise click.UsageError("give TRUTH, --graph or both")
     found = latest_labels(read_labels(labels), at)
     figures: dict[str, Any] = {}
     if truth is not None:
-        figures |= _compare(found, latest_labels(read_labels(truth, columns), at), ignore)
+        both = [found, latest_labels(read_labels(truth, columns), at)]
+        if side or not all(isinstance(next(iter(one), None), tuple) for one in both):
+            both = [_without_sides(one, side) for one in both]
+        figures |= _compare(both[0], both[1], ignore)
     if graph is not None:
-        from shoal.api.detect import quality
-        from shoal.connectors.files.graphs import read_graph
-
-        figures |= quality(read_graph(graph, graph_columns), as_partition(found))
+        partition = as_partition(found)
+        reading = Reading(graph_columns, bipartite=partition.side is not None)
+        given = load_graph(graph, reading)
+        figures |= quality(given.edges, partition, directed=given.directed)
     if as_json:
         click.echo(json.dumps(figures))
         return
@@ -66,10 +74,20 @@ def command(
         click.echo(f"{name:<15} {value if isinstance(value, int) else format(value, '.4f')}")
 
 
-def _compare(found: dict[str, str], known: dict[str, str], ignore: tuple[str, ...]) -> dict:
-    from shoal.algorithms import scores
-    from shoal.connectors.files.labels import NO_LABEL, as_partition
+def _without_sides(labels: dict[Any, str], side: str | None) -> dict[Any, str]:
+    """Labels by id alone: of one side, or of both if no id is on both."""
+    if not isinstance(next(iter(labels), None), tuple):
+        return labels
+    plain = {node: label for (own, node), label in labels.items() if side in (None, own)}
+    if side is None and len(plain) < len(labels):
+        raise ShoalError(
+            "one file has the same id as a source and as a target, and the other has no side "
+            "column. Say which it means, with --side source or --side target"
+        )
+    return plain
 
+
+def _compare(found: dict[Any, str], known: dict[Any, str], ignore: tuple[str, ...]) -> dict:
     if absent := set(ignore) - set(known.values()):
         raise ShoalError(f"--ignore: no node is in the group {min(absent)!r}")
     left_out = {*ignore, NO_LABEL}

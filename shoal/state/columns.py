@@ -148,7 +148,7 @@ def as_removals(column: Any) -> np.ndarray | None:
     """From a column of `op`, a mask of the rows that remove an edge, if any does. Empty is add."""
     if not isinstance(column, pa.Array) or column.type != pa.string():
         values = column.to_pylist() if hasattr(column, "to_pylist") else column
-        column = pa.array(["" if _is_missing(v) else str(v) for v in values], pa.string())
+        column = pa.array(["" if is_missing(v) else str(v) for v in values], pa.string())
     words = pc.ascii_lower(pc.ascii_trim_whitespace(column.fill_null("")))
     codes = pc.index_in(words, pa.array(["remove", "add", ""])).fill_null(-1).to_numpy()
     if (codes < 0).any():
@@ -170,7 +170,7 @@ def shared_id(source: Any, target: Any) -> Any:
     return both[0].as_py() if len(both) else None
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or (
         not isinstance(value, str) and str(value) in ("nan", "NaN", "<NA>", "NaT")
     )
@@ -271,6 +271,6 @@ def _one_id(value: Any, role: str, row: int) -> int | str:
         and value % 1 == 0
     ):
         return int(value)
-    if _is_missing(value):
+    if is_missing(value):
         raise BadValue(row, f"the {role} is missing (null or NaN)")
     raise BadValue(row, f"the {role} is {value!r}, but an id must be an exact integer or text")

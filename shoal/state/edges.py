@@ -33,10 +33,6 @@ class Edges(NamedTuple):
     removed: np.ndarray | None = None
     """Of changes to lasting edges, a mask of the rows that end one. Later rows win."""
 
-    @property
-    def integers(self) -> Mapping[str, Any]:
-        return self.originals
-
     def as_given(self, ids: list[Any]) -> np.ndarray:
         """Some of these edges' ids as the caller gave them, in an array of objects."""
         return np.fromiter((self.originals.get(name, name) for name in ids), object, len(ids))

@@ -19,6 +19,7 @@ _PARTS = re.compile(
     "source|target|src|dst|dest|destination|origin|from|to|start|end|head|tail|left|right|home|away"
     "|sender|receiver|recipient|parent|child|friend|contact|peer|partner|other|neighbou?r|manager"
     "|follow.*|winner|loser|exporter|importer|seller|subject|object"
+    "|orig|resp|repl.*|retweet.*|mention.*|cit(ing|ed)|lender|borrower|beneficiary|counterparty"
 )
 # Names that start alike for this many letters are one word's two forms: caller and callee.
 _STEM_LETTERS = 3

@@ -82,7 +82,7 @@ def of_networkx(graph: Any) -> Network:
     source, target = (np.array([places[edge[end]] for edge in edges], np.int64) for end in (0, 1))
     names = dict.fromkeys(name for *_, values in edges for name in values)
     attributes = {name: [values.get(name) for *_, values in edges] for name in names}
-    second = _second_mode([mode for _, mode in graph.nodes(data="bipartite")])
+    second = second_mode([mode for _, mode in graph.nodes(data="bipartite")])
     return Network(list(places), source, target, attributes, not graph.is_directed(), second)
 
 
@@ -96,11 +96,11 @@ def of_igraph(graph: Any) -> Network:
         )
     source, target = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T
     attributes = {name: graph.es[name] for name in graph.es.attributes()}
-    second = _second_mode(known.get("type") or known.get("bipartite") or [])
+    second = second_mode(known.get("type") or known.get("bipartite") or [])
     return Network(nodes, source, target, attributes, not graph.is_directed(), second)
 
 
-def _second_mode(modes: list[Any]) -> np.ndarray | None:
+def second_mode(modes: list[Any]) -> np.ndarray | None:
     names = list(map(str, modes))
     if len(set(names)) != 2 or None in modes:
         return None

@@ -11,8 +11,11 @@ import pandas as pd
 import pytest
 
 import shoal
+from shoal.algorithms import static
 from shoal.cli import options
+from shoal.cli.detect import command
 from shoal.cli.main import COMMANDS
+from shoal.stream.methods import METHODS
 
 SHOAL = [sys.executable, "-m", "shoal"]
 GROUPS = [{f"{side}{i}" for i in range(5)} for side in "ab"]
@@ -77,6 +80,11 @@ def test_forgotten_nodes_and_events_are_written(shoal_command, cliques, tmp_path
     [
         (["track", "missing.csv"], "cannot read missing.csv"),
         (["track", "LOG", "--window", "soon"], "not a duration"),
+        (["track", "LOG", "--window", "1M"], "1mo for calendar months"),
+        (["track", "LOG", "--window", "1y"], "plain numbers"),
+        (["track", "LOG", "--timezone", "Mars/Olympus"], "not a time zone"),
+        (["track", "LOG", "--level", "top"], "main, finest, all"),
+        (["track", "LOG", "--by", "site"], "no further column 'site'"),
         (["track", "LOG", "--out", "nowhere/out.csv"], "no folder"),
         (["track", "LOG", "--out", "LOG"], "already uses"),
         (["track", "LOG", "--option", "colour=1"], "colour"),
@@ -109,10 +117,6 @@ def test_detect_and_score(shoal_command, cliques, saved, tmp_path):
 
 
 def test_every_method_and_option_is_on_the_command_line():
-    from shoal.algorithms import static
-    from shoal.cli.detect import command
-    from shoal.stream.methods import METHODS
-
     assert set(options.TRACKER_METHODS) == set(METHODS)
     assert set(options.STATIC_METHODS) == set(static.METHODS)
     offered = {option.name for option in command.params}
@@ -134,14 +138,17 @@ def test_track_gives_ids_as_the_data_has_them(saved):
     assert len(shoal.track({"t": [], "i": [], "j": []}).to_frame()) == 0
 
 
-def test_help_gives_examples_and_imports_nothing_slow():
+def test_help_gives_examples(shoal_command):
+    for name in ([], *([name] for name in COMMANDS)):
+        assert "Example" in shoal_command(*name, "--help").stdout, name
+
+
+def test_file_commands_need_nothing_that_windows_lacks(cliques):
     code = f"""
 import sys
-from click.testing import CliRunner
-from shoal.cli.main import cli
-for name in {[[], *([name] for name in COMMANDS)]}:
-    assert "Example" in CliRunner().invoke(cli, [*name, "--help"]).stdout, name
-    assert not {{"numpy", "numba", "pyarrow", "kafka"}} & set(sys.modules), name
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
+import shoal.cli.detect, shoal.cli.fit, shoal.cli.report, shoal.cli.score, shoal.cli.track
+assert len(shoal.track({str(cliques)!r}).partition()) == 10
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -13,9 +13,10 @@ import pytest
 from shoal import ShoalError
 from shoal.connectors.files import inputs, sorting
 from shoal.connectors.files.graphs import read_graph
-from shoal.connectors.files.log import Reading, read_log
+from shoal.connectors.files.log import read_log
 from shoal.connectors.files.pace import suggest_window
-from shoal.stream.durations import format_duration
+from shoal.connectors.files.reading import Reading
+from shoal.stream.durations import Window
 
 CLEAN = "time,source,target\n10,ann,bob\n20,bob,cy\n30,cy,ann\n"
 BODY = CLEAN.partition("\n")[2]
@@ -29,7 +30,7 @@ def rows_of(data, *reading, **more):
         return [
             (time / 1e6, str(source), str(target))
             for batch in log.batches()
-            for time, source, target in zip(*(column.tolist() for column in batch), strict=True)
+            for time, source, target in zip(*(column.tolist() for column in batch[:3]), strict=True)
         ]
 
 
@@ -120,7 +121,7 @@ def test_dates_in_two_fields_and_titles_as_wide_as_the_table(saved, content, col
 
 @pytest.mark.parametrize("pairs", ["u v,v w,w u", "a b,b c,i j,j a", "go to,from to,to be"])
 def test_nodes_may_have_the_names_of_columns(saved, pairs):
-    edges = read_graph(saved(pairs.replace(",", "\n")))
+    edges = read_graph(saved(pairs.replace(",", "\n"))).edges
     read = zip(edges.source.tolist(), edges.target.tolist(), strict=True)
     assert ",".join(map(" ".join, read)) == pairs
 
@@ -129,8 +130,12 @@ def test_a_first_row_that_may_be_a_header(saved):
     path = saved("left,right\nann,bob\nbob,cy\n")
     with pytest.raises(ShoalError, match="--columns left,right for a header"):
         read_graph(path)
-    assert read_graph(path, "left,right").source.tolist() == ["ann", "bob"]
-    assert read_graph(path, "source,target").source.tolist() == ["left", "ann", "bob"]
+    assert read_graph(path, Reading("left,right")).edges.source.tolist() == ["ann", "bob"]
+    assert read_graph(path, Reading("source,target")).edges.source.tolist() == [
+        "left",
+        "ann",
+        "bob",
+    ]
 
 
 def test_hashtags_in_the_first_column_are_names(saved):
@@ -161,6 +166,13 @@ def test_json_ids_of_any_type(saved):
         ("1/31/2024 12:00 AM", MIDNIGHT),
         ("Wed, 31 Jan 2024 09:05:09 -0500", MOMENT),
         ("31/Jan/2024:14:05:09 +0000", MOMENT),
+        ("Wed, 31 Jan 2024 06:05:09 -0800 (PST)", MOMENT),
+        ("31 Jan 2024 09:05:09 EST", MOMENT),
+        ("Wed Jan 31 14:05:09 2024", MOMENT),
+        ("Wed Jan 31 15:05:09 +0100 2024", MOMENT),
+        ("2024-02", MIDNIGHT + 86400),
+        ("14:05:09.250000400", MOMENT - MIDNIGHT + 0.25),
+        ("2:05 PM", MOMENT - MIDNIGHT - 9),
         ("January 31, 2024", MIDNIGHT),
         ("2024-01-31", MIDNIGHT),
         ("20240131", MIDNIGHT),
@@ -189,7 +201,7 @@ def test_the_unit_can_be_given(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("1 2 3\n4 5 6\n", r"first row: 1 2 3\n.*--columns time,source,target"),
+        ("1 2 3\n4 5 6\n", r"first row: 1 2 3\n.*--columns and the words time, source"),
         ("1 2 1082040961\n", "--columns source,target,time"),
         ("when,source,target\n1,a,b\n", "no time column among when, source, target.*time=NAME"),
         ("a,b\nb,c\n", "needs the columns time, source, target"),
@@ -204,6 +216,13 @@ def test_the_unit_can_be_given(saved):
         ("soon,ann,bob\n" + BODY, "line 1: the time 'soon'"),
         (CLEAN + "#N/A,ann,bob\n", "line 5: the time '#N/A'"),
         ("t,i,j\n45322.586909722,a,b\n", "line 2: .*--time-unit spreadsheet"),
+        ("date,i,j\n45322,a,b\n45323,a,b\n", "line 2: .*--time-unit spreadsheet"),
+        ("t,i,j\n23:59:58,a,b\n00:00:01,a,b\n", "line 3: .*past midnight"),
+        ("t,i,j\n31 Jan 2024 09:05:09 CET,a,b\n", "line 2: the time"),
+        ('t,i,j\n"<[2019.0, 2020.0]>",a,b\n', r"line 2: .*2019.0, 2020.0.* is a list of times"),
+        ("t,i,j,w\n1,a,b,\n2,a,c,NaN\n", "line 3: the weight 'NaN'.*--no-weights"),
+        ("t,i,j,op\n1,a,b,add\n2,a,b,drop\n", "line 3: the op 'drop'.*--columns op="),
+        ("t,i,j\n1,,\n2,a,b\nsoon,a,b\n", "line 4: the time 'soon'"),
         ("5,dee\n" + BODY, "line 1: expected 3 fields"),
         ("t,i,j\n1706709909,a,b\n1706709910,a,b\n1706709911000,a,b\n", "line 4.*--time-unit"),
         ("t,i,j\n01/02/2024,a,b\n", "line 2: .* ambiguous.*--date-order"),
@@ -258,7 +277,7 @@ def test_a_shuffled_file_larger_than_memory(saved, monkeypatch, tmp_path, seed):
     assert rows_of(path) == sorted(rows, key=lambda row: row[0])
     with read_log(path) as log:
         assert list(tmp_path.glob("shoal-sort-*/*"))
-        sizes = {number: len(edges.source) for number, edges in log.snapshots(3_000_000)}
+        sizes = {number: len(edges.source) for number, edges in log.snapshots(Window(3_000_000))}
     assert sizes == pd.Series([row[0] // 3 for row in rows]).value_counts().to_dict()
     line = text.getvalue().count("\n") + 1
     with pytest.raises(ShoalError, match=f"line {line}: "):
@@ -278,13 +297,18 @@ def test_carriage_returns_across_blocks(saved, monkeypatch):
         ([20, 40, 60, 70, 5000, 5020], "20s"),
         ([86400 * day for day in range(9)], "1d"),
         ([7], "1s"),
+        (random.Random(0).choices(range(40_000), k=30_000), "1m"),
+        (pd.date_range("2016-01-01", periods=60, freq="MS"), "1mo"),
+        (pd.date_range("2016-01-01", periods=9, freq="QE"), "1q"),
+        (pd.date_range("2016-01-01", periods=5, freq="YS"), "1y"),
+        (pd.date_range("2016-01-04", periods=30, freq="7D"), "1w"),
         (random.Random(0).sample(range(30 * 86400), 20_000), "1h"),
         (range(0, 3_000_000, 20), "1h"),
     ],
 )
 def test_a_window_is_picked(times, window):
     with read_log({"t": list(times), "i": [1] * len(times), "j": [2] * len(times)}) as log:
-        assert format_duration(suggest_window(log)) == window
+        assert str(suggest_window(log)) == window
 
 
 @pytest.mark.parametrize(
@@ -307,14 +331,14 @@ def test_a_window_is_picked(times, window):
     ],
 )
 def test_graphs(saved, content, name):
-    edges = read_graph(saved(content, name))
+    edges = read_graph(saved(content, name)).edges
     assert [column.tolist() for column in edges[:3]] == [["ann", "bob"], ["bob", "cy"], [2, 1]]
 
 
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        ("1 2 3\n2 3 1\n", "g.txt", "--columns source,target,weight"),
+        ("1 2 3\n2 3 1\n", "g.txt", "--columns and the words source, target, weight"),
         ("left,right\n1,2\n2,3\n", "g.csv", "--columns source=NAME,target=NAME"),
         ("graph [ node [", "g.gml", "cannot read"),
         ("<graphml", "g.graphml", "cannot read"),

@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from shoal.connectors.files.graphs import read_graph
-from shoal.connectors.files.log import Reading, read_log
+from shoal.connectors.files.log import read_log
+from shoal.connectors.files.reading import Reading
 
 TIME_FIRST, TIME_LAST = "time,source,target", "source,target,time"
 
@@ -39,7 +40,7 @@ def test_the_school_classes_are_found(shoal_command, data, tmp_path):
 def test_every_recording_runs(shoal_command, data, name, columns, nodes, rows):
     path = data / "temporal" / name
     with read_log(path, Reading(columns)) as log:
-        times, *ends = zip(*log.batches(), strict=True)
+        times, *ends = zip(*(rows[:3] for rows in log.batches()), strict=True)
     times = np.concatenate(times)
     assert len(times) == rows
     assert np.all(np.diff(times) >= 0)
@@ -61,7 +62,9 @@ def test_every_recording_runs(shoal_command, data, name, columns, nodes, rows):
 )
 def test_every_graph_runs(shoal_command, data, name, nodes, edges):
     path = data / "static" / f"{name}.gml"
-    assert np.count_nonzero(read_graph(path).weight) == edges
+    found = read_graph(path).edges
+    weights = np.ones(len(found.source)) if found.weight is None else found.weight
+    assert np.count_nonzero(weights) == edges
     assert shoal_command("detect", path).stdout.count("\n") == 1 + nodes
 
 

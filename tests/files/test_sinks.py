@@ -13,7 +13,7 @@ from shoal.stream.loop import Loop, Rules
 from shoal.stream.protocols import Sink, Snapshot
 
 NAMES = ["=1+1", "@cmd", "+A1", "-x", "'=a", "'b", "-5", "007", "a,b", "a;=b", 'q"', "#c", "x\ny"]
-SPLIT = Event("split", (0,), (0, 1), (9,), (5, 4))
+SPLIT = Event("split", (0,), (0, 1), (9,), (5, 4), members=("a b", 7), revised=True, evidence=12.5)
 
 
 def snapshot(time, names, gone=(), events=(), key=None):
@@ -53,10 +53,11 @@ def test_every_format_reads_back(tmp_path, name):
 
 def test_events_reach_the_sinks(tmp_path):
     item = snapshot(20, ["a"], events=(SPLIT,), key="=site")
-    write(EventsSink(tmp_path / "events.csv", keyed=True), item)
+    write(EventsSink(tmp_path / "events.csv"), item)
     write(JsonLinesSink(tmp_path / "run.jsonl"), item)
     assert (tmp_path / "events.csv").read_text() == (
-        "time,kind,before,after,sizes_before,sizes_after,key\n20,split,0,0 1,9,5 4,'=site\n"
+        "time,kind,before,after,sizes_before,sizes_after,revised,evidence,members,key\n"
+        """20,split,0,0 1,9,5 4,true,12.5,"[""a b"",""7""]",'=site\n"""
     )
     record = json.loads((tmp_path / "run.jsonl").read_text().splitlines()[-1])
     assert record["events"][0]["sizes_after"] == [5, 4]
@@ -85,6 +86,14 @@ def test_without_a_checkpoint_the_daemon_adds_to_a_file(saved):
     path = saved("time,node,community,confidence\n0,a,0,1\n20,b,")
     write(CsvSink(path, resumable=True), snapshot(40, ["c"]))
     assert path.read_text() == "time,node,community,confidence\n0,a,0,1\n40,c,0,0.98\n"
+
+
+def test_a_resumed_file_keeps_its_columns(saved):
+    events = saved("time,kind,before,after,sizes_before,sizes_after\n", "events.csv")
+    write(EventsSink(events, resumable=True), snapshot(20, ["a"], events=(SPLIT,)))
+    assert events.read_text().endswith("sizes_after\n20,split,0,0 1,9,5 4\n")
+    with pytest.raises(ShoalError, match="Write to another file"):
+        write(CsvSink(saved("time,node,community,confidence\n"), True), snapshot(0, ["a"], key="k"))
 
 
 def test_an_output_that_has_shrunk_is_refused(tmp_path):

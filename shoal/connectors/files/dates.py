@@ -1,6 +1,7 @@
-"""Dates as people write them, in seconds since the Unix epoch. Without a zone they are UTC."""
+"""Dates as people write them, in seconds since the Unix epoch."""
 
 import re
+from email.utils import parsedate_to_datetime
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,14 @@ _DATE = (
     rf"(?P<a>\d{{1,4}}|{_MONTH})[-/. ]+(?P<b>\d{{1,2}}|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
     r"(?:[t ,:_]+(?P<hour>\d{1,2}):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)? *(?P<half>am|pm)?"
-    r" *(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: utc)?)?$"
+    r" *(?P<zone>(?:z|utc?|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?: utc)?))?$"
 )
+# Other spellings, and their like in `_DATE`.
 _COMPACT = [
+    (r"(\d{4}|gmt|utc?) +\(.*\)$", r"\1"),
+    (r"^(?:[a-z]{3} )?([a-z]{3} +\d\d?) ([\d:]{5,8}(?: [-+]\d{4})?) (\d{4})", r"\1 \3 \2"),
+    (r"^(\d{4}-\d\d)$", r"\1-01"),
     (r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
     (r"^(\d{4})(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
 ]
@@ -27,7 +33,7 @@ _PIVOT = 69
 
 def is_date(cell: str) -> bool:
     """Whether a cell is written as a date."""
-    return re.match(_DATE, cell.lower()) is not None
+    return re.match(_DATE, re.sub(r" \(.*\)$", "", cell.lower())) is not None
 
 
 class DateReader:
@@ -36,8 +42,8 @@ class DateReader:
     def __init__(self, order: str | None = None) -> None:
         self.order = order
 
-    def read(self, cells: pa.Array) -> np.ndarray:
-        """Seconds as float64, with NaN for any cell that is not a date."""
+    def read(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Seconds as float64, with NaN for what is no date, and a mask of those without a zone."""
         coded = cells.dictionary_encode(null_encoding="encode")
         rows = coded.indices.to_numpy()
         text = pc.utf8_lower(pc.utf8_trim_whitespace(coded.dictionary))
@@ -49,7 +55,12 @@ class DateReader:
             for field, part in zip(found.type, found.flatten(), strict=True)
         }
         days = self._days(parts, cells, rows)
-        return (days * 86400 + _time_of_day(parts))[rows]
+        seconds, local = days * 86400 + _time_of_day(parts), _lengths(parts["zone"]) == 0
+        for place in np.flatnonzero(np.isnan(seconds)):
+            seconds[place], local[place] = _mail_date(coded.dictionary[place].as_py()), False
+            if np.isnan(seconds[place]):
+                break
+        return seconds[rows], local[rows]
 
     def _days(self, parts: dict[str, pa.Array], cells: pa.Array, rows: np.ndarray) -> np.ndarray:
         a, b, c = (_numbers(parts[name]) for name in "abc")
@@ -76,6 +87,15 @@ class DateReader:
         real = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
         real &= year_first | np.isin(_lengths(parts["c"]), (2, 4))
         return np.where(real, dates.astype(np.int64), np.nan)
+
+
+def _mail_date(cell: str) -> float:
+    """A date with one of the names that mail has for a zone, such as PST."""
+    try:
+        moment = parsedate_to_datetime(cell)
+    except (ValueError, OverflowError):
+        return np.nan
+    return moment.timestamp() if moment.tzinfo else np.nan
 
 
 def _time_of_day(parts: dict[str, pa.Array]) -> np.ndarray:

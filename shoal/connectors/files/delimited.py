@@ -30,15 +30,20 @@ _LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 
 
 def delimited_jobs(
-    first: Block, rest: Iterator[Block], name: str, naming: Naming, convert: Convert[T]
+    blocks: Iterator[Block], name: str, naming: Naming, convert: Convert[T]
 ) -> Iterator[Callable[[], T]]:
     """For each block, a call that parses and converts it."""
+    data = next(blocks, Block(b"", 1)).data
+    blank = len(data) - len(data.lstrip())
+    blank = max(data.rfind(b"\n", 0, blank), data.rfind(b"\r", 0, blank)) + 1
+    first = Block(data[blank:], 1 + count_lines(data[:blank]))
     end = next(_LINE_END.finditer(first.data, _TOP_BYTES)).end()
-    layout = find_layout(decode(Block(first.data[:end], 1), name), naming, name)
-    if layout is None:
-        layout = find_layout(decode(first, name), naming, name)
-    if layout is None:
-        raise ShoalError(f"{name} is empty")
+    layout = find_layout(decode(Block(first.data[:end], first.line), name), naming, name)
+    if not (layout := layout or find_layout(decode(first, name), naming, name)):
+        if next(blocks, None):
+            raise ShoalError(f"{name} has no row in its first {len(data) >> 20} MiB")
+        return
+    naming.note(layout.header or [], layout.roles)
     start, ends = 0, _LINE_END.finditer(first.data)
     for _ in range(layout.first_line - 1):
         start = next(ends).end()
@@ -46,12 +51,19 @@ def delimited_jobs(
     def convert_cells(columns: dict[str, Any]) -> T:
         if "clock" in columns:
             columns["time"] = pc.binary_join_element_wise(columns["time"], columns["clock"], " ")
+        if "sign" in columns:
+            columns["op"] = pc.if_else(pc.starts_with(columns["sign"], "-"), "remove", "add")
+        if layout.zeek:
+            unset = pa.array(["-", "(empty)"])
+            columns = {r: pc.if_else(pc.is_in(c, unset), "", c) for r, c in columns.items()}
         for role in naming.shape.guarded:
             if pc.any(pc.starts_with(columns[role], "'")).as_py():
                 columns[role] = pa.array(map(unguard, columns[role].to_pylist()), pa.string())
         return convert(columns)
 
-    for block in chain([Block(first.data[start:], layout.first_line)], rest):
+    for block in chain([Block(first.data[start:], first.line + layout.first_line - 1)], blocks):
+        if layout.zeek:  # which quotes nothing
+            block = Block(block.data.replace(b'"', b"'"), block.line)
         yield partial(_read_block, block, layout, name, convert_cells)
 
 
@@ -76,11 +88,11 @@ def _tidy_columns(data: bytes, layout: Layout) -> dict[str, Any] | None:
         or (spaced and _has_spare_blanks(data))
         or (quoted and (data.count(b'"') % 2 or (not spaced and b' "' in data)))
         or (header and "time" not in layout.roles and header in data)
-        or max(layout.roles.values()) >= layout.width
+        or layout.needed > layout.width
     ):
         return None
     names = [str(place) for place in range(layout.width)]
-    wanted = {role: names[place] for role, place in layout.roles.items()}
+    wanted = {role: names[place] for role, place in layout.roles.items() if place < len(names)}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
@@ -113,18 +125,18 @@ def _has_spare_blanks(data: bytes) -> bool:
 
 def _columns_by_row(block: Block, layout: Layout, name: str) -> tuple[dict[str, Any], list[int]]:
     lines, rows = [], []
-    needed = max(layout.roles.values()) + 1
+    needed, widest = layout.needed, max(layout.width, max(layout.roles.values()) + 1)
     try:
-        text = decode(block, name)
+        text = decode(block, name).rstrip()
         for line, cells in split_rows(text, layout.separator, block.line, layout.is_comment):
-            if len(cells) < needed or (not layout.ragged and any(cells[layout.width :])):
+            if len(cells) < needed or (not layout.ragged and any(cells[widest:])):
                 raise ShoalError(
                     f"{name}, line {line}: expected {max(layout.width, needed)} fields, found "
                     f"{len(cells)}: {layout.separator.join(cells)[:200]!r}"
                 )
             if cells != layout.header:  # files joined end to end repeat it
                 lines.append(line)
-                rows.append(cells)
+                rows.append(cells + [""] * (widest - len(cells)))
     except BadRow as error:
         raise ShoalError(
             f"{name}, line {error}: a quote is not closed where it should be"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,36 +13,35 @@ from shoal.state.columns import BadValue
 
 T = TypeVar("T")
 
+_LISTS = {"nodes": "node", "sides": "side", "communities": "community", "confidence": "confidence"}
+
 
 def json_jobs(
-    first: Block,
-    rest: Iterator[Block],
+    blocks: Iterator[Block],
     name: str,
     naming: Naming,
     convert: Callable[[dict[str, Any]], T],
 ) -> Iterator[Callable[[], T]]:
     """For each block, a call that parses and converts it."""
-    for block in chain([first], rest):
+    for block in blocks:
         yield partial(_read_block, block, name, naming, convert)
 
 
 def _read_block(
     block: Block, name: str, naming: Naming, convert: Callable[[dict[str, Any]], T]
 ) -> T:
-    keys_of: dict[tuple[str, ...], list[str | None]] = {}
-    roles, lines, rows = naming.shape.roles, [], []
+    keys_of: dict[tuple[str, ...], dict[str, str]] = {}
+    lines, rows = [], []
     for line, record in _records(block, name):
         if (keys := keys_of.get(names := tuple(record))) is None:
-            if (places := naming.match(names)) is None:
+            if naming.match(names) is None:
                 raise naming.refusal(names, f"{name}, line {line},")
-            keys = keys_of[names] = [names[places[r]] if r in places else None for r in roles]
+            places = naming.resolve(names, name)
+            keys = keys_of[names] = {role: names[place] for role, place in places.items()}
         lines.append(line)
-        rows.append([record.get(key, 1) for key in keys])  # a weight left out is 1
-    columns = {
-        role: [row[place] for row in rows]
-        for place, role in enumerate(roles)
-        if role in naming.shape.required or any(keys[place] for keys in keys_of.values())
-    }
+        rows.append((record, keys))
+    roles = dict.fromkeys([*naming.shape.required, *(r for keys in keys_of.values() for r in keys)])
+    columns = {role: [record.get(keys.get(role)) for record, keys in rows] for role in roles}
     try:
         return convert(columns)
     except BadValue as error:
@@ -66,14 +64,18 @@ def _records(block: Block, name: str) -> Iterator[tuple[int, dict[Any, Any]]]:
 
 def _flatten(record: dict[str, Any]) -> list[dict[str, Any]]:
     """A batch of edges, or a record of a run's output, as one record per row."""
-    time = {"time": record["time"]} if "time" in record else {}
     if isinstance(record.get("edges"), list):
-        return [time | {"source": i, "target": j} for i, j in record["edges"]]
-    if record.get("type") == "labels" and "nodes" in record:
-        rows = zip(record["nodes"], record["communities"], record["confidence"], strict=True)
-        return [time | {"node": n, "community": c, "confidence": p} for n, c, p in rows]
-    if record.get("type") == "forgotten" and "nodes" in record:
-        return [time | {"node": n, "community": -1, "confidence": None} for n in record["nodes"]]
+        if not all(isinstance(edge, list) and len(edge) in (2, 3) for edge in record["edges"]):
+            raise ValueError("each of the edges must be a list of two ids and perhaps a weight")
+        shared = {key: value for key, value in record.items() if key != "edges"}
+        names = "source", "target", "weight"
+        return [shared | dict(zip(names, edge, strict=False)) for edge in record["edges"]]
+    if record.get("type") in ("labels", "forgotten") and "nodes" in record:
+        shared = {key: record[key] for key in ("time", "key", "level") if key in record}
+        shared |= {"community": -1, "confidence": None}
+        lists = {name: record[key] for key, name in _LISTS.items() if key in record}
+        rows = zip(*lists.values(), strict=True)
+        return [shared | dict(zip(lists, row, strict=True)) for row in rows]
     if record.get("type") in ("snapshot", "events") and "events" in record:
         return []
     return [record]

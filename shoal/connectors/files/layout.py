@@ -12,13 +12,15 @@ from shoal.connectors.files.headings import is_header, is_title, may_be_header
 from shoal.connectors.files.rows import BadRow, Row, split_rows, starts_with_hash
 from shoal.connectors.files.shapes import Naming, Roles, is_number
 from shoal.errors import ShoalError
-from shoal.state.columns import find_roles
+from shoal.state.columns import EDGE_ROLES, find_roles
 
 # In order of preference: commas and spaces also turn up inside fields.
 SEPARATORS = "\t;,| "
 # The rows that are looked at, and how many of them may stand above the table.
 _SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS = 30
+# As many as a spreadsheet has.
+MOST_COLUMNS = 16_384
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,37 @@ class Layout:
     """Whether rows may have more fields than `width`."""
     hashtags: bool
     """Whether a name in the first column may start with #."""
+    zeek: bool = False
+
+    @property
+    def needed(self) -> int:
+        """The fields that every row has. It may stop short of a weight or an op."""
+        return 1 + max(p for role, p in self.roles.items() if role not in ("weight", "op"))
 
     def is_comment(self, line: str) -> bool:
         if not starts_with_hash(line):
             return False
-        fits = self.hashtags and line.count(self.separator) >= max(self.roles.values())
+        fits = self.hashtags and line.count(self.separator) >= self.needed - 1
         return not (fits and re.match(r"\s*#\w", line))
 
 
 def find_layout(text: str, naming: Naming, name: str) -> Layout | None:
     """Read the top of a file. None means that it has no rows at all."""
+    if zeek := re.match(r"#separator \\x09\s+(?:#.*\n)*?#fields\t(.*)\n(?:#.*\n)*", text):
+        names = zeek[1].rstrip().split("\t")
+        line = zeek[0].count("\n") + 1
+        return Layout(
+            "\t", naming.resolve(names, name), len(names), line, names, False, False, True
+        )
+    if konect := re.match(r"% *(sym|asym|bip)[ \t]+(\w+)\s+(?:%.*\s+)*(?=(.*))", text):
+        return _konect(konect, naming, name)
     samples = {separator: _sample(text, separator) for separator in SEPARATORS}
     ranked = sorted(SEPARATORS, key=lambda s: not _wide_enough(samples[s], naming))
+    if (width := _usual_width(samples[ranked[0]])) > MOST_COLUMNS:
+        raise ShoalError(f"{name} has {width:,} columns, and at most {MOST_COLUMNS:,} are read")
     for separator in ranked:
         table = [row.cells for row in samples[separator]]
-        for place, row in enumerate(samples[separator][: _MOST_TITLE_ROWS + 1]):
+        for place, row in enumerate(samples[separator][: MOST_TITLE_ROWS + 1]):
             roles = naming.match(row.cells)
             sure = roles and naming.words and not naming.places
             if roles and (sure or is_header(row.cells, roles, table[:place], table[place + 1 :])):
@@ -58,12 +76,29 @@ def find_layout(text: str, naming: Naming, name: str) -> Layout | None:
     if not rows and not re.search(r"^[^#\n]*\w", text, re.MULTILINE):
         return None
     if not _wide_enough(rows, naming):
-        shown = next(line for line in text.splitlines() if line.strip()[:1] not in "#")
+        shown = next((line for line in text.splitlines() if line.strip()[:1] not in "#"), text)
         raise ShoalError(
             f"{name} needs the columns {', '.join(naming.shape.required)}, "
             f"but it starts with {shown[:200]!r}"
         )
     return _without_known_header(text, separator, rows, naming, name)
+
+
+def _konect(top: re.Match[str], naming: Naming, name: str) -> Layout:
+    """KONECT states its kind on the first line. In a dynamic one, a weight of -1 is a removal."""
+    structure, weights, row = top.groups()
+    order = ["source", "target", "weight", "time"][: max(len(row.split()), 3)]
+    roles = naming.places or find_roles(order, naming.shape.roles)
+    roles = {role: place for role, place in roles.items() if naming.named.get(role) != ""}
+    if not naming.complete(roles):
+        raise ShoalError(f"{name} is a KONECT file without times. Use `shoal detect` on it")
+    if weights == "dynamic":
+        roles = {role: place for role, place in roles.items() if place != 2} | {"sign": 2}
+    stated = {"directed": structure == "asym", "bipartite": structure == "bip"}
+    for kind, value in (stated | {"lasting": weights == "dynamic"}).items():
+        naming.found.kinds.setdefault(kind, value)
+    separator = " " if " " in row else "\t"
+    return Layout(separator, roles, len(row.split()), top[0].count("\n") + 1, None, True, False)
 
 
 def _without_known_header(
@@ -74,7 +109,7 @@ def _without_known_header(
     last = rows[titles - 1].cells if titles else []
     header = last if len(last) == width and not last[0].startswith("%") else None
     rows = rows[titles:]
-    roles = naming.places or _commented_header(text, separator, rows[0].line, naming)
+    roles = naming.places or _commented_header(text, separator, rows[0].line, width, naming)
     if not roles and (header or naming.words):
         if header or naming.named:
             raise naming.refusal(header or rows[0].cells, name)
@@ -93,16 +128,18 @@ def _guess(table: list[list[str]], separator: str, naming: Naming, name: str) ->
     order, sure = naming.shape.guess(list(zip(*table, strict=True)))
     first, flag = separator.join(table[0])[:200], f"--columns {','.join(order)}"
     if not sure:
+        words = ", ".join(role for role in EDGE_ROLES if role in naming.shape.roles)
+        advice = flag if order else f"--columns and the words {words}, and _ for one to skip"
         raise ShoalError(
             f"{name} has no header, and the order of its columns is not clear from its first "
-            f"row: {first}\nName them in order, for example with {flag}"
+            f"row: {first}\nName them in order, with {advice}"
         )
     if order == ["source", "target"] and may_be_header(table):
         raise ShoalError(
             f"the first row of {name} may be a header or an edge: {first}\n"
             f"Add --columns {shlex.quote(','.join(table[0]))} for a header, or {flag} for an edge"
         )
-    return find_roles(order, naming.shape.roles)
+    return find_roles([*order, "weight"] if len(order) == 2 else order, naming.shape.roles)
 
 
 def _with_clock(roles: Roles, cells: list[str], header: list | None, spaced: bool) -> Roles:
@@ -118,7 +155,9 @@ def _with_clock(roles: Roles, cells: list[str], header: list | None, spaced: boo
         roles = {role: place + (place >= clock) for role, place in roles.items()}
     elif roles.get("time") != clock:
         return roles
-    return roles | {"time": date, "clock": clock} if roles.get("time") in (date, clock) else roles
+    if roles.get("time") not in (date, clock):
+        return roles
+    return {r: p for r, p in roles.items() if r != "date"} | {"time": date, "clock": clock}
 
 
 def _layout(
@@ -156,18 +195,25 @@ def _wide_enough(rows: list[Row], naming: Naming) -> bool:
 
 def _count_titles(rows: list[Row], separator: str, naming: Naming) -> int:
     width = _usual_width(rows)
-    for place, (line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for place, (line, cells) in enumerate(rows[:MOST_TITLE_ROWS]):
         table = [row.cells for row in rows[place + 1 :] if len(row.cells) == width]
         set_apart = bool(table) and separator == " " and rows[place + 1].line > line + 1
         if not table or not is_title(cells, table, naming.shape, set_apart):
             return place
-    return _MOST_TITLE_ROWS
+    return MOST_TITLE_ROWS
 
 
-def _commented_header(text: str, separator: str, line: int, naming: Naming) -> Roles | None:
+def _commented_header(
+    text: str, separator: str, line: int, width: int, naming: Naming
+) -> Roles | None:
     """Roles from a header written as a comment, such as `# source target time`."""
     for content in reversed(list(islice(io.StringIO(text, newline=None), line - 1))):
         cells = content.strip().lstrip("#% \t").split(separator.strip() or None)
-        if (roles := naming.match(cells)) and sorted(roles.values()) == list(range(len(roles))):
+        roles = naming.match(cells)
+        if roles and (
+            naming.named
+            and len(cells) == width
+            or sorted(roles.values()) == list(range(len(roles)))
+        ):
             return roles
     return None

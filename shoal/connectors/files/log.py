@@ -1,29 +1,23 @@
 """A log of timed edges, read whole and put in order of time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from shoal.connectors.files.shapes import LOG, Naming
-from shoal.connectors.files.sorting import Rows, SortedRows
-from shoal.connectors.files.tables import Progress, is_path, read_table
-from shoal.connectors.files.times import TimeReader
-from shoal.connectors.files.values import read_ids, read_weights
+from shoal.connectors.files.paths import is_path, shown
+from shoal.connectors.files.reading import EdgeReader, Reading
+from shoal.connectors.files.shapes import LOG
+from shoal.connectors.files.sorting import Rows, SortedRows, join_rows
+from shoal.connectors.files.tables import Progress
 from shoal.errors import ShoalError
-from shoal.state.columns import join_ids, same_kind
 from shoal.state.edges import Edges
+from shoal.stream.durations import DAY, SECOND, Window
 
-
-@dataclass(frozen=True)
-class Reading:
-    """What a file cannot say about itself."""
-
-    columns: Any = None
-    """See `Naming`: text as for `--columns`, a list of such words, or a dict of role to name."""
-    time_unit: str | None = None
-    date_order: str | None = None
+# Plain numbers from here up to a day's seconds may be years, or a spreadsheet's dates.
+_LEAST_YEAR = 1000 * SECOND
 
 
 class EdgeLog:
@@ -31,8 +25,13 @@ class EdgeLog:
 
     def __init__(self) -> None:
         self._rows = SortedRows()
-        self.weightless = 0
-        """The rows of weight 0, which are not edges and are left out."""
+        self.notes: list[str] = []
+        """What was left out."""
+        self.kinds: dict[str, bool] = {}
+        """As in `Findings`."""
+        self.zone: ZoneInfo | None = None
+        self.keyed = self.steps = False
+        """Whether rows have keys, and whether times are numbers that nothing gives a unit."""
         self.first = self.last = 0
         """The earliest and latest times, in microseconds."""
 
@@ -60,12 +59,24 @@ class EdgeLog:
         """The rows in order of time, many at once. It can be called again."""
         return iter(self._rows)
 
-    def snapshots(self, window: int) -> Iterator[tuple[int, Edges]]:
-        """The number and the edges of each window that has any. `window` is in microseconds."""
+    def fitting(self, window: Window) -> Window:
+        """A window in the log's zone. Days and months need times that seem to count seconds."""
+        small = self.first >= _LEAST_YEAR and self.last < DAY
+        if self.steps and len(self) and (window.monthly or (small and window.length >= DAY)):
+            raise ShoalError(
+                f"the times are plain numbers, from {self.first / SECOND:g} to "
+                f"{self.last / SECOND:g}, so --window {window} needs their unit. Add --time-unit s "
+                "for seconds, or --time-unit spreadsheet for a spreadsheet's dates. "
+                "For years or other steps, give the window as a plain number"
+            )
+        return replace(window, zone=self.zone)
+
+    def snapshots(self, window: Window) -> Iterator[tuple[int, Edges]]:
+        """The number and the edges of each window that has any."""
         current = 0
         parts: list[Rows] = []
         for rows in self.batches():
-            numbers = rows.time // window
+            numbers = window.numbers(rows.time)
             starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
             for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
                 if parts and numbers[start] != current:
@@ -78,7 +89,8 @@ class EdgeLog:
 
 
 def _joined(parts: list[Rows]) -> Edges:
-    return Edges(join_ids([p.source for p in parts]), join_ids([p.target for p in parts]))
+    rows = join_rows(parts)
+    return Edges(rows.source, rows.target, rows.weight, removed=rows.removed)
 
 
 def read_log(
@@ -87,29 +99,27 @@ def read_log(
     progress: Progress | None = None,
     keep_text: bool = False,
 ) -> EdgeLog:
-    """Read a path, "-" or a data frame. No row is left out but those of weight 0.
+    """Read files or a data frame. `notes` counts the rows that are no edges.
 
     Without `keep_text`, ids that are plain integers may come as integers: the same nodes, faster.
     """
     reading = reading or Reading()
-    times = TimeReader(reading.time_unit, reading.date_order)
-
-    def convert(columns: dict[str, Any]) -> tuple[Rows, int]:
-        time = times.read(columns["time"])
-        ends = [read_ids(columns[end], end, keep_text) for end in ("source", "target")]
-        rows, weights = Rows(time, *same_kind(ends)), read_weights(columns)
-        if weights is not None and not weights.all():
-            rows = rows.take(np.flatnonzero(weights))
-        return rows.in_order(), len(time) - len(rows.time)
-
-    log = EdgeLog()
+    reader = EdgeReader(LOG, reading, keep_text)
+    log, weightless = EdgeLog(), 0
     try:
-        for rows, weightless in read_table(data, Naming(LOG, reading.columns), convert, progress):
+        for rows in reader.read(data, progress):
+            if rows.weight is not None and not rows.weight.all():
+                weightless += int((rows.weight == 0).sum())
+                rows = rows.take(np.flatnonzero(rows.weight))
             log.add(rows)
-            log.weightless += weightless
-        if not len(log) and not log.weightless and is_path(data):
-            raise ShoalError(f"{'standard input' if data == '-' else data} has no rows")
+        if not len(log) and not weightless and is_path(data):
+            raise ShoalError(f"{shown(data)} has no rows")
     except BaseException:
         log.close()
         raise
+    log.notes, log.kinds = reader.found.notes, reader.found.kinds
+    log.zone, log.steps = reader.times.zone, reader.times.steps
+    log.keyed = reading.by is not None
+    if weightless:
+        log.notes.append(f"Left out {weightless:,} row{'s' * (weightless > 1)} of weight 0.")
     return log

@@ -1,13 +1,16 @@
-"""A window length that suits a log, for when none is given."""
+"""A window that suits a log, for when none is given."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from shoal.connectors.files.log import EdgeLog
-from shoal.stream.durations import SECOND, parse_duration
+from shoal.stream.durations import DAY, MONTH, SECOND, Window, parse_window
 
-# Round lengths, each a multiple of the one before.
-_ROUND = "1us 1ms 10ms 100ms 1s 10s 1m 5m 15m 1h 6h 1d 1w 4w 52w 520w 52000w"
-_LENGTHS = [parse_duration(length) for length in _ROUND.split()]
+_ROUND = "1us 1ms 10ms 100ms 1s 10s 1m 5m 15m 1h 6h 1d 1w 1mo 1q 1y 10y 1000y"
+_WINDOWS = [parse_window(length) for length in _ROUND.split()]
+# Steps of these lengths may be no more than the precision of a clock.
+_TICKS = (1, 1_000, SECOND, 60 * SECOND)
 # A log that was sampled in steps keeps them, up to this many.
 _MOST_STEPS = 50_000
 # Any other is cut into at most this many windows with edges, of this many rows on average.
@@ -15,28 +18,41 @@ _MOST_WINDOWS = 2_000
 _LEAST_ROWS = 10
 
 
-def suggest_window(log: EdgeLog) -> int:
-    """In microseconds: the step of a regularly sampled log, or else a round length."""
-    level, starts = 0, np.empty(0, np.int64)
+def suggest_window(log: EdgeLog) -> Window:
+    """The step of a regularly sampled log, or else a round length."""
+    windows = [replace(window, zone=log.zone) for window in _WINDOWS]
+    level, times = 0, np.empty(0, np.int64)
     for rows in log.batches():
-        starts = _starts(np.concatenate([starts, rows.time]), _LENGTHS[level])
-        while len(starts) > _MOST_STEPS:
+        times = _one_each(np.concatenate([times, rows.time]), windows[level])
+        while len(times) > _MOST_STEPS:
             level += 1
-            starts = _starts(starts, _LENGTHS[level])
-    if len(starts) <= 1:
-        return SECOND
-    if level == 0:
-        gaps, counts = np.unique(np.diff(starts), return_counts=True)
-        step = int(gaps[counts.argmax()])
-        if 3 * counts.max() >= counts.sum() and (counts.max() > 1 or len(starts) == 2):
-            return step
+            times = _one_each(times, windows[level])
+    if len(times) <= 1:
+        return Window(SECOND)
+    if level == 0 and (window := _step(times, log)):
+        return window
     most = min(_MOST_WINDOWS, max(len(log) // _LEAST_ROWS, _LEAST_ROWS))
-    shortest = 1 if np.any(starts % SECOND) else SECOND
-    suitable = (n for n in _LENGTHS[level:] if n >= shortest and len(_starts(starts, n)) <= most)
-    return next(suitable, _LENGTHS[-1])
+    shortest = 1 if np.any(times % SECOND) else SECOND
+    suitable = (w for w in windows[level:] if w.length >= shortest)
+    return next((w for w in suitable if len(_one_each(times, w)) <= most), windows[-1])
 
 
-def _starts(times: np.ndarray, length: int) -> np.ndarray:
-    """The start of each window that holds one of these sorted times."""
-    starts = times // length * length
-    return starts[np.concatenate([[True], starts[1:] != starts[:-1]])]
+def _step(times: np.ndarray, log: EdgeLog) -> Window | None:
+    """The commonest gap between distinct times, if it is common and more than a clock's tick."""
+    months = Window(MONTH, True, log.zone)
+    monthly = not log.steps and np.diff(times).min() >= 27 * DAY
+    monthly = monthly and len(_one_each(times, months)) == len(times)
+    ticks = months.numbers(times) * MONTH if monthly else times
+    gaps, counts = np.unique(np.diff(ticks), return_counts=True)
+    step = int(gaps[counts.argmax()])
+    if 3 * counts.max() < counts.sum() or (counts.max() == 1 and len(times) > 2):
+        return None
+    if step in _TICKS and len(times) > max(_MOST_WINDOWS, len(log) // _LEAST_ROWS):
+        return None
+    return Window(step, bool(monthly), log.zone)
+
+
+def _one_each(times: np.ndarray, window: Window) -> np.ndarray:
+    """The first of these sorted times in each window."""
+    numbers = window.numbers(times)
+    return times[np.concatenate([[True], numbers[1:] != numbers[:-1]])]

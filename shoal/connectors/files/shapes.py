@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from shoal.connectors.files.dates import is_date
 from shoal.errors import ShoalError
 from shoal.state.columns import find_roles, plain_name
+from shoal.state.modes import find_modes
 
 Roles = dict[str, int]
 Cells = Sequence[Sequence[str]]
 
 # A whole number this large, beside two names, is more likely a Unix time than a weight.
 _LEAST_EPOCH = 10**8
+_SHOWN_NAMES = 40
 
 
 def is_number(cell: str) -> bool:
@@ -40,7 +42,8 @@ def _guess_log(columns: Cells) -> tuple[list[str], bool]:
     ranks = ["date", "epoch", "decimal", "integer", "text"]
     order = ["source", "target"]
     order.insert(kinds.index(min(kinds, key=ranks.index)), "time")
-    return order, len(columns) == 3 and (kinds.count("date") == 1 or kinds.count("text") == 2)
+    sure = len(columns) == 3 and (kinds.count("date") == 1 or kinds.count("text") == 2)
+    return order if sure or (len(columns) == 3 and kinds.count("epoch") == 1) else [], sure
 
 
 def _guess_graph(columns: Cells) -> tuple[list[str], bool]:
@@ -50,10 +53,9 @@ def _guess_graph(columns: Cells) -> tuple[list[str], bool]:
     first, second, third = map(set, columns[:3])
     if {"date", "epoch"} & set(kinds) or (second & third and not first & second):
         return _guess_log(columns)
-    if kinds[2] == "text":
-        return ["source", "target"], False
-    clear = kinds[2] == "decimal" or kinds[:2] == ["text", "text"]
-    return ["source", "target", "weight"], clear and len(kinds) == 3
+    sure = len(kinds) == 3 and kinds[2] != "text"
+    sure = sure and (kinds[2] == "decimal" or kinds[:2] == ["text", "text"])
+    return ["source", "target", "weight"] if sure else [], sure
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Shape:
     required: tuple[str, ...]
     optional: tuple[str, ...]
     guess: Callable[[Cells], tuple[list[str], bool]]
-    """From the first cells of each column without a header: a likely order, and if it is sure."""
+    """From the first cells of each column without a header: an evident order, and if it is sure."""
     guarded: tuple[str, ...] = ()
     """The columns in which shoal's own CSV puts an apostrophe before a formula."""
 
@@ -72,14 +74,29 @@ class Shape:
         return self.required + self.optional
 
 
-LOG = Shape(("time", "source", "target"), ("weight",), _guess_log)
-GRAPH = Shape(("source", "target"), ("weight",), _guess_graph)
+LOG = Shape(("time", "source", "target"), ("weight", "op", "date"), _guess_log)
+GRAPH = Shape(("source", "target"), ("weight", "op"), _guess_graph)
 LABELS = Shape(
     ("node", "community"),
-    ("time", "confidence"),
+    ("time", "confidence", "side", "level", "key"),
     lambda _: (["node", "community"], True),
     ("node",),
 )
+
+
+@dataclass
+class Findings:
+    """What reading has learned of an input, besides its rows."""
+
+    names: dict[str, Any] = field(default_factory=dict)
+    """The header's name for each role."""
+    kinds: dict[str, bool] = field(default_factory=dict)
+    """Whether the edges are directed, bipartite and lasting, where the user or the file says."""
+    alone: list[list[Any]] = field(default_factory=list)
+    """Sources and targets that list nodes without edges, as rows of weight 0 do."""
+    notes: list[str] = field(default_factory=list)
+    several: bool = False
+    """Whether it is more than one file."""
 
 
 class Naming:
@@ -88,10 +105,11 @@ class Naming:
     `time,source,target` gives the roles of the leading columns; other words skip a column.
     `source=caller,target=callee` gives the header names of some roles; `weight=` drops one.
     `when,caller,callee` gives the header names of all roles, in their usual order.
+    `by` names one more column, whose role is `key`.
     """
 
-    def __init__(self, shape: Shape, columns: Any = None) -> None:
-        self.shape = shape
+    def __init__(self, shape: Shape, columns: Any = None, by: str | None = None) -> None:
+        self.shape, self.by, self.found = shape, by, Findings()
         if isinstance(columns, dict):
             columns = [f"{role}={'' if name is None else name}" for role, name in columns.items()]
         words = columns.split(",") if isinstance(columns, str) else columns or []
@@ -100,6 +118,8 @@ class Naming:
         self.places = {} if self.named else find_roles(self.words, shape.roles)
         if not self.complete(self.places):
             self.places = {}
+        elif by in self.words:
+            self.places["key"] = self.words.index(by)
 
     def _named(self) -> dict[str, str]:
         if not any("=" in word for word in self.words):
@@ -118,8 +138,17 @@ class Naming:
 
     def match(self, names: Sequence[Any]) -> Roles | None:
         """The roles of a header's columns, or None if these names do not give them all."""
-        roles = find_roles(names, self.shape.roles)
-        named = self.named
+        roles = self._match(names)
+        if roles and self.by is not None and "key" not in roles:
+            if (place := _place(self.by, names)) is None:
+                return None
+            roles = {r: p for r, p in roles.items() if p != place} | {"key": place}
+        return roles if roles and self.complete(roles) else None
+
+    def _match(self, names: Sequence[Any]) -> Roles | None:
+        roles, named = find_roles(names, self.shape.roles), self.named
+        if "source" in self.shape.roles and not {"source", "target"} & {*roles, *named}:
+            roles |= {} if self.places else find_modes(names)
         if self.words and not named:
             if not self.places:
                 named = dict(zip(self.shape.roles, self.words, strict=False))
@@ -133,7 +162,7 @@ class Naming:
                 return None
             roles = {r: p for r, p in roles.items() if r != role and (r in named or p != place)}
             roles |= {} if place is None else {role: place}
-        return roles if self.complete(roles) else None
+        return roles
 
     def _with_weight(self, roles: Roles) -> Roles:
         """Let positions add the optional roles that the header does not name."""
@@ -142,22 +171,29 @@ class Naming:
 
     def resolve(self, names: Sequence[Any], where: str) -> Roles:
         """The roles of the columns of a table that always has names."""
-        if roles := self.match(names):
-            return roles
-        if self.places and max(self.places.values()) < len(names):
-            return self.places
-        raise self.refusal(names, where)
+        fits = self.places and max(self.places.values()) < len(names)
+        if not (roles := self.match(names) or (self.places if fits else None)):
+            raise self.refusal(names, where)
+        self.note(names, roles)
+        return roles
+
+    def note(self, names: Sequence[Any], roles: Roles) -> None:
+        """Keep the names that a header gives the roles."""
+        self.found.names = {role: names[p] for role, p in roles.items() if p < len(names)}
 
     def refusal(self, names: Sequence[Any], where: str) -> ShoalError:
         """Say which column a header lacks, and how to name it."""
         found = find_roles(names, self.shape.required)
+        listed = ", ".join(str(name)[:50] for name in names[:_SHOWN_NAMES])
+        if self.complete(self._match(names) or {}):
+            return ShoalError(f"--by: {where} has no further column {self.by!r} among {listed}")
         lacking = [role for role in self.shape.required if role not in {*found, *self.named}]
         asked = [] if self.places else self.named.values() if self.named else self.words
         unknown = [repr(name) for name in asked if name and _place(name, names) is None]
         example = ",".join(f"{role}=NAME" for role in lacking or self.shape.required)
         return ShoalError(
             f"{where} has no {' or '.join(unknown or lacking or ['separate'])} column among "
-            f"{', '.join(map(str, names))}. Name the columns with --columns {example}"
+            f"{listed}. Name the columns with --columns {example}"
         )
 
 

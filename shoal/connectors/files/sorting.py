@@ -21,15 +21,19 @@ _ROWS_PER_RUN = 256
 class Rows(NamedTuple):
     """Aligned columns: microseconds as int64, and ids as in `Edges`."""
 
-    time: np.ndarray
+    time: Any
     source: Any
     target: Any
+    weight: Any = None
+    removed: Any = None
+    key: Any = None
+    """The graph of each row, as Arrow strings. This and the two before it may be None."""
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(*(column.take(rows) for column in self))
+        return Rows(*(c if c is None else c.take(rows) for c in self))
 
     def cut(self, start: int, stop: int) -> "Rows":
-        return Rows(*(column[start:stop] for column in self))
+        return Rows(*(c if c is None else c[start:stop] for c in self))
 
     def in_order(self) -> "Rows":
         if np.all(self.time[1:] >= self.time[:-1]):
@@ -51,7 +55,7 @@ class SortedRows:
     def add(self, run: Rows) -> None:
         """Take a run that is in order."""
         if len(run.time):
-            self._bytes += sum(column.nbytes for column in run)
+            self._bytes += sum(column.nbytes for column in run if column is not None)
             self._runs.append(self._spill(run) if self._bytes > MEMORY_BYTES else run)
 
     def close(self) -> None:
@@ -91,16 +95,30 @@ class SortedRows:
             prefix="shoal-sort-", ignore_cleanup_errors=True
         )
         path = str(Path(self._folder.name, f"{len(self._runs)}.arrow"))
-        batch = pa.record_batch(run._asdict())
+        batch = pa.record_batch({k: c for k, c in run._asdict().items() if c is not None})
         with pa.OSFile(path, "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
             writer.write_batch(batch)
         with pa.memory_map(path) as mapped:
-            columns = pa.ipc.open_file(mapped).get_batch(0).columns
-        return Rows(*(c if c.type == pa.string() else c.to_numpy() for c in columns))
+            batch = pa.ipc.open_file(mapped).get_batch(0)
+        columns = zip(batch.column_names, batch.columns, strict=True)
+        return Rows(**{k: c if c.type == pa.string() else np.asarray(c) for k, c in columns})
+
+
+def join_rows(parts: list[Rows]) -> Rows:
+    """Rows end to end. Where only some have a weight or an op, the others add a weight of 1."""
+
+    def joined(name: str, default: Any = None) -> Any:
+        columns = [getattr(part, name) for part in parts]
+        if all(column is None for column in columns):
+            return None
+        pairs = zip(parts, columns, strict=True)
+        return join_ids([np.full(len(part.time), default) if c is None else c for part, c in pairs])
+
+    source, target = same_kind([joined("source"), joined("target")])
+    rest = joined("weight", 1.0), joined("removed", False), joined("key")
+    return Rows(joined("time"), source, target, *rest)
 
 
 def _merge(parts: list[Rows]) -> Iterator[Rows]:
     if parts := [part for part in parts if len(part.time)]:
-        times, sources, targets = zip(*parts, strict=True)
-        ends = same_kind([join_ids(list(sources)), join_ids(list(targets))])
-        yield Rows(np.concatenate(times), *ends).in_order()
+        yield join_rows(parts).in_order()

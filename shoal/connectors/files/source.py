@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from shoal.connectors.files.log import EdgeLog, Reading, read_log
+import numpy as np
+
+from shoal.connectors.files.log import EdgeLog, read_log
+from shoal.connectors.files.paths import shown
+from shoal.connectors.files.reading import Reading
 from shoal.connectors.files.sorting import Rows
 from shoal.errors import ShoalError
+from shoal.stream.durations import Window
 from shoal.stream.protocols import Batch, Source
 
 # A checkpoint holds the open windows, so no more rows than this are handed over at once.
@@ -13,10 +18,15 @@ _POLL_ROWS = 1 << 20
 
 
 class FileSource(Source):
-    """Gives a log's rows in order of time. `data` is an `EdgeLog`, or what `read_log` takes."""
+    """Gives a log's rows in order of time. `data` is an `EdgeLog`, or what `read_log` takes.
 
-    def __init__(self, data: Any, reading: Reading | None = None) -> None:
-        self._data, self._reading = data, reading
+    Given a `window` that follows the calendar, a batch's times are the numbers of windows.
+    """
+
+    def __init__(
+        self, data: Any, reading: Reading | None = None, window: Window | None = None
+    ) -> None:
+        self._data, self._reading, self._window = data, reading, window
         self._log: EdgeLog | None = None
         self._batches: Iterator[Rows] = iter(())
         self._done, self._time = 0, 0
@@ -32,7 +42,12 @@ class FileSource(Source):
         if rows is None:
             return None
         self._done, self._time = self._done + len(rows.time), int(rows.time[-1])
-        return [Batch(*rows)]
+        if self._window and not self._window.regular:
+            rows = rows._replace(time=self._window.numbers(rows.time))
+        return [
+            Batch(*part[:3], key=key, weight=part.weight, removed=part.removed)
+            for key, part in _by_key(rows)
+        ]
 
     def position(self) -> dict[str, int]:
         return {"rows": self._done, "time": self._time}
@@ -52,5 +67,14 @@ class FileSource(Source):
             skip = max(skip - size, 0)
         if skip:
             raise ShoalError(
-                f"{self._data} no longer starts with the rows that the checkpoint has read"
+                f"{shown(self._data)} no longer starts with the rows that the checkpoint has read"
             )
+
+
+def _by_key(rows: Rows) -> list[tuple[str | None, Rows]]:
+    if rows.key is None:
+        return [(None, rows)]
+    keys = rows.key.dictionary_encode()
+    codes = keys.indices.to_numpy()
+    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return list(zip(keys.dictionary.to_pylist(), map(rows.take, groups), strict=True))

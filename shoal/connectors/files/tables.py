@@ -1,18 +1,23 @@
 """The one reader: any table, in a file or a frame, as converted chunks in order."""
 
-import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.parquet
 
 from shoal.connectors.files.delimited import Convert, delimited_jobs
-from shoal.connectors.files.inputs import Block, Input, open_input
+from shoal.connectors.files.inputs import Input, inputs_of
+from shoal.connectors.files.jsonlines import json_jobs
+from shoal.connectors.files.networks import READERS, network_table
+from shoal.connectors.files.paths import find_files, is_path, shown
 from shoal.connectors.files.shapes import Naming
+from shoal.connectors.files.workbooks import read_sheets
 from shoal.errors import ShoalError
 from shoal.state.columns import BadValue, as_table
 
@@ -26,78 +31,95 @@ CHUNK_ROWS = 1 << 20
 _MOST_THREADS = 8
 
 
-def is_path(data: Any) -> bool:
-    """Whether an input names a file, and is not the data itself."""
-    return isinstance(data, str | os.PathLike)
-
-
 def read_table(
     data: Any, naming: Naming, convert: Convert[T], progress: Progress | None = None
 ) -> Iterator[T]:
     """Call `convert` on the columns, by role, of each chunk of rows.
 
-    `data` is a path, "-" or a table in memory. The first chunk is converted before any other,
-    the rest on several threads. A `BadValue` from `convert` comes out with its line or row.
+    `data` is a table in memory or what `find_files` takes. The first chunk is converted before any
+    other, the rest on several threads. A `BadValue` from `convert` comes out with its line or row.
     """
     if not is_path(data):
-        yield _convert_frame(data, naming, convert)
+        if (table := as_table(data)) is None:
+            raise ShoalError(f"expected a path or a data frame, not {type(data).__name__}")
+        yield _table_job(table, "the table", naming, convert, 0)()
         return
-    with open_input(data) as file:
-        for chunk, share in _in_order(_jobs(file, naming, convert)):
-            yield chunk
-            if progress:
-                progress(share)
+    empty = True
+    for chunk, share in _in_order(_all_jobs(find_files(data), naming, convert)):
+        empty = False
+        yield chunk
+        if progress:
+            progress(share)
+    if empty:
+        raise ShoalError(f"{shown(data)} is empty")
 
 
-def _jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[tuple[Job[T], Any]]:
-    """The calls that read a file, each with the share of it that is then done."""
-    if file.stream.peek(4).startswith(b"PAR1"):
+def _all_jobs(
+    paths: list[str], naming: Naming, convert: Convert[T]
+) -> Iterator[tuple[Job[T], Any]]:
+    """The calls that read some files, each with the share of them that is then done."""
+    naming.found.several = len(paths) > 1
+    for done, path in enumerate(paths):
+        for file in inputs_of(path):
+            for job in _jobs(file, naming, convert):
+                share = file.share_read()
+                yield job, (done + (share or 0)) / len(paths) if done or share else None
+
+
+def _jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[Job[T]]:
+    if file.format == "text":
+        yield from delimited_jobs(file.blocks(), file.name, naming, convert)
+    elif file.format == "JSON Lines":
+        yield from json_jobs(file.blocks(), file.name, naming, convert)
+    elif file.format == "Parquet":
         yield from _parquet_jobs(file, naming, convert)
-        return
-    blocks = file.blocks()
-    first = next(blocks, Block(b"", 1))
-    if re.match(rb'(\s*+(#|//|```)[^\n]*\n)*+\s*(\[\s*)?\{\s*"', first.data):
-        from shoal.connectors.files.jsonlines import json_jobs
-
-        jobs = json_jobs(first, blocks, file.name, naming, convert)
+    elif file.format == "workbook":
+        for name, block in read_sheets(file, naming):
+            yield from delimited_jobs(iter([block]), name, naming, convert)
+    elif file.format in READERS:
+        yield _table_job(network_table(file, naming), file.name, naming, convert, 1)
     else:
-        jobs = delimited_jobs(first, blocks, file.name, naming, convert)
-    yield from ((job, file.share_read()) for job in jobs)
-
-
-def _parquet_jobs(
-    file: Input, naming: Naming, convert: Convert[T]
-) -> Iterator[tuple[Job[T], float]]:
-    import pyarrow.parquet
-
-    on_disk = file.stream is file.raw and file.raw.seekable() and isinstance(file.raw.name, str)
-    try:
-        parquet = pyarrow.parquet.ParquetFile(
-            file.raw.name if on_disk and file.raw.fileno() else pa.BufferReader(file.stream.read()),
-            pre_buffer=False,
+        raise ShoalError(
+            f"{file.name} is in the {file.format} format, which shoal does not read. "
+            "Save its edges as CSV or Parquet"
         )
-        names = parquet.schema_arrow.names
+
+
+def _parquet_jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[Job[T]]:
+    """A folder named like day=2024-01-31 gives a column to the files in it."""
+    folders = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", file.name)
+    try:
+        disk = file.seekable()  # Arrow reads faster by name, which a temporary file may lack
+        own = disk.name == file.name
+        parquet = pyarrow.parquet.ParquetFile(file.name if own else disk, pre_buffer=False)
+        stored = parquet.schema_arrow.names
+        fixed = {key: _folder_value(value) for key, value in folders if key not in stored}
+        names = [*stored, *fixed]
         roles = {role: names[place] for role, place in naming.resolve(names, file.name).items()}
         done = 0
-        for batch in parquet.iter_batches(CHUNK_ROWS, columns=list(roles.values())):
-            columns = {role: batch[name] for role, name in roles.items()}
-            job = partial(_convert_rows, columns, convert, file.name, done + 1)
-            done += batch.num_rows
-            yield job, done / parquet.metadata.num_rows
+        for batch in parquet.iter_batches(CHUNK_ROWS, columns=[*{*roles.values()} - {*fixed}]):
+            columns = {
+                role: pa.repeat(fixed[name], len(batch)) if name in fixed else batch[name]
+                for role, name in roles.items()
+            }
+            yield partial(_convert_rows, columns, convert, file.name, done + 1)
+            done += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise ShoalError(f"{file.name} is not a readable Parquet file: {error}") from None
 
 
-def _convert_frame(data: Any, naming: Naming, convert: Convert[T]) -> T:
-    table = as_table(data)
-    if table is None:
-        raise ShoalError(f"expected a path or a data frame, not {type(data).__name__}")
+def _folder_value(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"[1-9]\d{0,17}", text) else unquote(text)
+
+
+def _table_job(
+    table: Mapping[Any, Any], name: str, naming: Naming, convert: Convert[T], first: int
+) -> Job[T]:
     names = list(table)
-    roles = naming.resolve(names, "the table")
-    columns = {role: table[names[place]] for role, place in roles.items()}
+    columns = {role: table[names[place]] for role, place in naming.resolve(names, name).items()}
     if len(set(map(len, columns.values()))) > 1:
-        raise ShoalError("the columns of the table differ in length")
-    return _convert_rows(columns, convert, "the table", 0)
+        raise ShoalError(f"the columns of {name} differ in length")
+    return partial(_convert_rows, columns, convert, name, first)
 
 
 def _convert_rows(columns: dict[str, Any], convert: Convert[T], name: str, first: int) -> T:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.state.columns import BadValue, as_ids
+from shoal.state.columns import BadValue, as_ids, is_missing
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # A comma before exactly three digits may group thousands, so 1,234 is left out and refused.
@@ -16,23 +16,30 @@ _DECIMAL_COMMA = r"^[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)$"
 _PROBE = 16
 
 
-def as_arrow(column: Any) -> pa.Array:
-    """A column of any library as one Arrow array. Mixed values become text."""
+def as_arrow(column: Any, nan_is_null: bool = True) -> pa.Array:
+    """A column of any library as one Arrow array. Mixed values become text, or lists of it."""
     if isinstance(column, pa.Array):
         array = column
     elif hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
         array = pa.chunked_array(column).combine_chunks()
     else:
         try:
-            array = pa.array(column)
+            array = pa.array(column, from_pandas=nan_is_null)
         except (pa.ArrowException, OverflowError):
-            array = pa.array([None if value is None else str(value) for value in column])
+            listed = any(isinstance(value, list) for value in column)
+            array = pa.array([_as_text(value, listed, nan_is_null) for value in column])
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
     if pa.types.is_dictionary(array.type):
         return as_arrow(as_arrow(array.dictionary).take(array.indices))
     text = array.type in (pa.large_string(), pa.string_view(), pa.null())
     return array.cast(pa.string()) if text else array
+
+
+def _as_text(value: Any, listed: bool, nan_is_null: bool) -> Any:
+    if value is None or (nan_is_null and is_missing(value)):
+        return None
+    return list(map(str, value if isinstance(value, list) else [value])) if listed else str(value)
 
 
 def cast_or_none(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -86,15 +93,28 @@ def read_numbers(cells: pa.Array) -> np.ndarray:
     return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def read_weights(columns: dict[str, Any]) -> np.ndarray | None:
-    """The weights, if there is such a column."""
+def read_weights(columns: dict[str, Any], removed: np.ndarray | None) -> np.ndarray | None:
+    """The weights, if any are given. A missing one is 1, and so is that of a removal."""
     if "weight" not in columns:
         return None
-    cells = as_arrow(columns["weight"])
-    weights = read_numbers(cells)
+    cells = as_arrow(columns["weight"], nan_is_null=False)
+    unused = is_blank(cells) if removed is None else is_blank(cells) | removed
+    if unused.all():
+        return None
+    weights = np.where(unused, 1.0, read_numbers(cells))
     good = np.isfinite(weights) & (weights >= 0)
     if not good.all():
         source, target = (as_arrow(columns[end])[np.argmin(good)] for end in ("source", "target"))
-        advice = f"of the edge ({source}, {target}) is not a plain number of 0 or more, like 1234.5"
+        advice = (
+            f"of the edge ({source}, {target}) is not a plain number of 0 or more, like 1234.5. "
+            "Mend it, or add --no-weights (weights=False) if every row should count as one edge"
+        )
         refuse_unless(good, cells, "weight", advice)
     return weights
+
+
+def is_blank(cells: pa.Array) -> np.ndarray:
+    """A mask of the cells that are null or empty."""
+    if cells.type == pa.string():
+        return pc.binary_length(cells).fill_null(0).to_numpy() == 0
+    return np.asarray(cells.is_null()) if cells.null_count else np.zeros(len(cells), bool)
