@@ -51,6 +51,8 @@ def test_real_lists_keep_their_rows_weight(saved):
     for data in (pd.DataFrame(rows), saved(pd.DataFrame(rows).to_parquet(), "a"), saved(lines)):
         [found] = read_log(data).batches()
         assert (found.target.tolist(), found.weight.tolist()) == (["b", "c", "d"], [3, 3, 5])
+    with pytest.raises(ShoalError, match="a target must be"):
+        read_log({"t": [1], "i": [1], "j": [(2, 3)]})
 
 
 def test_rows_of_nodes_among_the_edges_are_counted(saved):

@@ -297,6 +297,7 @@ def test_carriage_returns_across_blocks(saved, monkeypatch):
         ([20, 40, 60, 70, 5000, 5020], "20s"),
         ([86400 * day for day in range(9)], "1d"),
         ([7], "1s"),
+        ([86400 * day for day in (2, 4, 10, 16, 21, 27)], "1d"),
         (random.Random(0).choices(range(40_000), k=30_000), "1m"),
         (pd.date_range("2016-01-01", periods=60, freq="MS"), "1mo"),
         (pd.date_range("2016-01-01", periods=9, freq="QE"), "1q"),

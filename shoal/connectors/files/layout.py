@@ -21,6 +21,7 @@ _SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 30
 # As many as a spreadsheet has.
 MOST_COLUMNS = 16_384
+_SPARE_ROLES = ("weight", "op", "date", "side", "level", "key")
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Layout:
 
     @property
     def needed(self) -> int:
-        """The fields that every row has. It may stop short of a weight or an op."""
-        return 1 + max(p for role, p in self.roles.items() if role not in ("weight", "op"))
+        """The fields that every row has. It may stop short of the others."""
+        return 1 + max(p for role, p in self.roles.items() if role not in _SPARE_ROLES)
 
     def is_comment(self, line: str) -> bool:
         if not starts_with_hash(line):

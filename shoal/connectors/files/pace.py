@@ -13,6 +13,8 @@ _WINDOWS = [parse_window(length) for length in _ROUND.split()]
 _TICKS = (1, 1_000, SECOND, 60 * SECOND)
 # A log that was sampled in steps keeps them, up to this many.
 _MOST_STEPS = 50_000
+# This share of its times lie a whole number of steps apart.
+_ON_GRID = 0.8
 # Any other is cut into at most this many windows with edges, of this many rows on average.
 _MOST_WINDOWS = 2_000
 _LEAST_ROWS = 10
@@ -32,9 +34,11 @@ def suggest_window(log: EdgeLog) -> Window:
     if level == 0 and (window := _step(times, log)):
         return window
     most = min(_MOST_WINDOWS, max(len(log) // _LEAST_ROWS, _LEAST_ROWS))
-    shortest = 1 if np.any(times % SECOND) else SECOND
-    suitable = (w for w in windows[level:] if w.length >= shortest)
-    return next((w for w in suitable if len(_one_each(times, w)) <= most), windows[-1])
+    counts = {window: len(_one_each(times, window)) for window in windows[level:]}
+    suitable = {window: count for window, count in counts.items() if count <= most}
+    finest = [window for window, count in suitable.items() if count == max(suitable.values())]
+    # Of lengths that cut the log alike, the longest leaves the fewest empty windows.
+    return windows[-1] if not finest else finest[-1 if suitable[finest[0]] > 1 else 0]
 
 
 def _step(times: np.ndarray, log: EdgeLog) -> Window | None:
@@ -46,6 +50,8 @@ def _step(times: np.ndarray, log: EdgeLog) -> Window | None:
     gaps, counts = np.unique(np.diff(ticks), return_counts=True)
     step = int(gaps[counts.argmax()])
     if 3 * counts.max() < counts.sum() or (counts.max() == 1 and len(times) > 2):
+        return None
+    if np.unique(ticks % step, return_counts=True)[1].max() < _ON_GRID * len(times):
         return None
     if step in _TICKS and len(times) > max(_MOST_WINDOWS, len(log) // _LEAST_ROWS):
         return None

@@ -16,7 +16,7 @@ from shoal.connectors.files.tables import Progress, read_table
 from shoal.connectors.files.times import TimeReader
 from shoal.connectors.files.values import as_arrow, read_ids, read_weights
 from shoal.errors import ShoalError
-from shoal.state.columns import BadValue, as_removals, as_text, join_ids, shared_id
+from shoal.state.columns import BadValue, as_removals, as_text, holds_objects, join_ids, shared_id
 from shoal.state.modes import suggest_two_modes, two_modes_question
 
 
@@ -76,6 +76,9 @@ class EdgeReader:
         return "bipartite" not in self.found.kinds and suggest_two_modes(*names)
 
     def _convert(self, columns: dict[str, Any]) -> tuple[Rows, int]:
+        for end in ("source", "target"):
+            if holds_objects(columns[end]) and tuple in map(type, columns[end]):
+                raise ShoalError(f"in a log, a {end} must be an integer, text or a list of them")
         listed = spread(
             as_arrow(columns["source"]), as_arrow(columns["target"]), self._reading.split
         )
