@@ -70,10 +70,12 @@ def detect(
     [{1, 2, 3}, {4, 5, 6}]
     """
     options = static.check(method, k=k, seed=seed, **options)
-    _check_use(method, directed, bipartite, init)
+    check_use(method, directed, bipartite, init)
     given = _read(edges, directed, bipartite)
     if init is None:
         return _partition(given, _solve(given, method, options))
+    if len(init) and (init.side is None) != (given.side is None):
+        raise ShoalError("init must have sides if the graph is bipartite, and only then")
     earlier = _labels_in(init, given)
     if len(init) and len(earlier) and earlier.max() < 0:
         raise ShoalError("init gives a community to none of this graph's nodes")
@@ -115,7 +117,7 @@ def quality(
     }
 
 
-def _check_use(method: str, directed: Any, bipartite: Any, init: Any) -> None:
+def check_use(method: str, directed: Any, bipartite: Any, init: Any) -> None:
     """Refuse, before any work, what the method would have to ignore."""
     for name, value in (("directed", directed), ("bipartite", bipartite)):
         if not isinstance(value, bool | np.bool_ | None):
@@ -129,8 +131,6 @@ def _check_use(method: str, directed: Any, bipartite: Any, init: Any) -> None:
         raise ShoalError(f"{method} cannot start from init; use leiden or louvain")
     if not isinstance(init, Partition):
         raise ShoalError(f"init must be a Partition, not {type(init).__name__}")
-    if len(init) and (init.side is not None) != bool(bipartite):
-        raise ShoalError("init must have sides if the graph is bipartite, and only then")
 
 
 def _read(edges: Any, directed: bool = False, bipartite: bool | None = None) -> _Input:

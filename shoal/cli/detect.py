@@ -5,8 +5,13 @@ from typing import Any
 
 import click
 
+from shoal.algorithms.static import METHODS
+from shoal.api.detect import check_use, detect
 from shoal.cli import options
+from shoal.cli.logs import load_graph, take_reading
 from shoal.cli.progress import counted, progress_bar, say
+from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
+from shoal.connectors.files.sinks import write_labels
 
 
 def _number_or_auto(context: Any, option: Any, value: str | None) -> float | str | None:
@@ -19,10 +24,11 @@ def _number_or_auto(context: Any, option: Any, value: str | None) -> float | str
 Examples:
   shoal detect friends.csv
   shoal detect links.txt --columns source,target,weight --resolution auto
+  shoal detect purchases.csv --bipartite --init yesterday.csv --out today.csv
   shoal detect karate.gml --method spectral --k 2 --out groups.csv""",
 )
-@click.argument("file")
-@options.columns_option
+@options.files_argument
+@options.graph_options
 @click.option(
     "--method",
     type=click.Choice(options.STATIC_METHODS),
@@ -32,6 +38,11 @@ Examples:
     help=f"One of {', '.join(options.STATIC_METHODS)}.",
 )
 @options.k_option
+@click.option(
+    "--init",
+    metavar="FILE",
+    help="leiden, louvain: earlier labels, whose ids and communities are kept where they can be.",
+)
 @click.option(
     "--resolution",
     metavar="NUMBER|auto",
@@ -52,8 +63,8 @@ Examples:
 @options.output_options
 @options.quiet_option
 def command(
-    file: str,
-    columns: str | None,
+    files: tuple[str, ...],
+    init: str | None,
     out: str | None,
     format: str | None,
     quiet: bool,
@@ -61,24 +72,28 @@ def command(
 ) -> None:
     """Find the communities of one graph.
 
-    FILE has a source, a target and perhaps a weight on each row, or is GML or GraphML; - is
-    standard input. Repeated edges add up. The output has the columns node, community and
-    confidence.
+    FILE has a source, a target and perhaps a weight on each row, or is in a graph format such as
+    GML; - is standard input. Repeated edges add up. The output has the columns node, community
+    and confidence, and side if the graph is bipartite.
     """
-    from shoal.api.detect import detect
-    from shoal.connectors.files.graphs import read_graph
-    from shoal.connectors.files.reading import Reading
-    from shoal.connectors.files.sinks import write_labels
-
-    started = monotonic()
-    options.check_outputs([file], out)
-    with progress_bar("Reading", quiet) as progress:
-        edges = read_graph(file, Reading(columns), progress).edges
+    started, method = monotonic(), settings["method"]
+    options.check_outputs([*files, init] if init else files, out)
+    earlier = as_partition(latest_labels(read_labels(init))) if init else None
+    reading = take_reading(settings)
+    check_use(method, reading.directed, reading.bipartite, earlier)
+    graph = load_graph(files, reading, quiet)
+    directed = graph.directed and METHODS[method].reads_arcs
+    if graph.directed and reading.directed is None:
+        use = "--no-directed ignores that" if directed else f"{method} ignores that"
+        say(f"The file says that its edges are directed; {use}.", quiet)
     with progress_bar("Clustering", quiet):
-        found = detect(edges, **{name: v for name, v in settings.items() if v is not None})
+        given = {name: value for name, value in settings.items() if value is not None}
+        found = detect(
+            graph.edges, directed=directed, bipartite=graph.bipartite, init=earlier, **given
+        )
     write_labels(out, [(None, found)], format)
     say(
         f"Found {counted(len(found.sizes()), 'community')} among {counted(len(found), 'node')} "
-        f"with {settings['method']}, in {monotonic() - started:.1f} s.",
+        f"with {method}, in {monotonic() - started:.1f} s.",
         quiet,
     )

@@ -1,9 +1,6 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
-import gc
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -70,17 +67,6 @@ Examples:
 @click.version_option(package_name="shoal")
 def cli() -> None:
     """Track communities in a stream of edges, with lasting ids and no tuning."""
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """Keep the garbage collector from searching, now or later, all that numba and Arrow load."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def main() -> None:
