@@ -20,11 +20,11 @@ NAMES = {
     "time": ("time", "timestamp", "t", "ts", "datetime", "date", "unixts", "epoch", "step"),
     "source": (
         *("source", "from", "src", "i", "sourceid", "fromnodeid", "sender", "node1", "u"),
-        "idorigh",
+        *("idorigh", "startid"),
     ),
     "target": (
         *("target", "to", "dst", "j", "targetid", "tonodeid", "tgt", "dest", "destination"),
-        *("recipient", "receiver", "node2", "v", "idresph"),
+        *("recipient", "receiver", "node2", "v", "idresph", "endid"),
     ),
     "weight": ("weight", "weights", "w", "count"),
     "op": ("op",),

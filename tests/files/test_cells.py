@@ -27,6 +27,9 @@ B, C = "b@example.org", "c@example.org"
         (f"{B},\n\t{C}, {B}", None, [B, C]),
         (f'"Ray, Bo" <{B}>, Cy <{C}>', None, [B, C]),
         (f"Ray, Bo <{B}>; Wu, Cy <{C}>", None, [B, C]),
+        (f"{B} {C}", None, [B, C]),
+        (f"{B}|{C}", None, [B, C]),
+        ("undisclosed-recipients:;", None, []),
         (f"Bo <{B}>", None, [B]),
         (str([B, C]), None, [B, C]),
         (f"{B}, All Staff, {C}", None, [B, "All Staff", C]),
@@ -39,9 +42,9 @@ B, C = "b@example.org", "c@example.org"
     ],
 )
 def test_a_cell_may_list_several_ids(saved, cell, split, targets):
-    rows = [("t", "from", "to"), (1, "a@example.org", cell), (2, "x", "y")]
+    rows = [("t", "from", "to"), (1, "a@example.org", cell), (2, "x", B)]
     csv.writer(text := io.StringIO()).writerows(rows)
-    expected = [(1, "a@example.org", target) for target in targets] + [(2, "x", "y")]
+    expected = [(1, "a@example.org", target) for target in targets] + [(2, "x", B)]
     assert rows_of(saved(text.getvalue()), split=split) == expected
 
 

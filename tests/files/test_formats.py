@@ -90,6 +90,8 @@ GRAPHS = [
     ),
     ("# source target weight\n1 2\n2 3\n3 4 0.5\n", "plain", "1-2 2-3 3-4*0.5"),
     ("1 2\n" + "2 3\n" * 2 + "3 4 7\n", "plain", "1-2 2-3 2-3 3-4*7"),
+    ("1 2 {'kind': 'a, b', 'weight': 4}\n2 3 {}\n", "plain", "1-2*4 2-3"),
+    (":START_ID,:END_ID,:TYPE\n1,2,KNOWS\n", "plain", "1-2"),
     ("user,film,w\nu1,f1,\nu2,f1,3\n", "plain", "u1-f1 u2-f1*3"),
 ]
 
@@ -273,6 +275,8 @@ REFUSED = {
     "node-link JSON": lambda: '{"nodes": [{"id": 1}], "edges": [{"source": 1, "target": 1}]}',
     "HTML": lambda: "<!DOCTYPE html>\n<html>\n<p>Not found</p>\n",
     "blank lines": lambda: gzip.compress(b"\n" * (9 << 20), 1) * 1000,
+    "no row in its first": lambda: gzip.compress(b"#\n" * (5 << 20), 1),
+    "adjacency matrix": lambda: ",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n",
     "is empty": lambda: " \r\n" * 2_000_000,
     "1,000,000 columns": lambda: ("c," * 999_999 + "c\n") * 2,
     "packed more than": lambda: gzip.compress(zipped({"a": zipped({"a": bz2.compress(tarred())})})),

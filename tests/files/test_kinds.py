@@ -63,7 +63,7 @@ def test_two_kinds_of_id_are_asked_about(shoal_command, saved, tmp_path):
     rows = [(u, i, t) for t in range(8) for u in range(8) for i in range(8) if u // 4 != i // 4]
     frame = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"])
     log = saved(frame.to_csv(index=False))
-    for command in ("track", "report"):
+    for command in ("track", "detect", "report"):
         assert "or --no-bipartite" in shoal_command(command, log, status=2).stderr
     with pytest.raises(shoal.ShoalError, match="bipartite=True"):
         shoal.track(frame)

@@ -26,6 +26,7 @@ Convert = Callable[[dict[str, Any]], T]
 # The layout is found in the lines that start within this many bytes of the top.
 _TOP_BYTES = 1 << 17
 _CACHED_BYTES = 1 << 16
+_ATTRIBUTES = re.compile(rb"\{(?:.*'weight': (?:np\.\w+\()?([^,)}]+))?.*\}")
 _LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 
 
@@ -53,7 +54,7 @@ def delimited_jobs(
             columns["time"] = pc.binary_join_element_wise(columns["time"], columns["clock"], " ")
         if "sign" in columns:
             columns["op"] = pc.if_else(pc.starts_with(columns["sign"], "-"), "remove", "add")
-        if layout.zeek:
+        if layout.dialect == "zeek":
             unset = pa.array(["-", "(empty)"])
             columns = {r: pc.if_else(pc.is_in(c, unset), "", c) for r, c in columns.items()}
         for role in naming.shape.guarded:
@@ -62,8 +63,10 @@ def delimited_jobs(
         return convert(columns)
 
     for block in chain([Block(first.data[start:], first.line + layout.first_line - 1)], blocks):
-        if layout.zeek:  # which quotes nothing
+        if layout.dialect == "zeek":  # which quotes nothing
             block = Block(block.data.replace(b'"', b"'"), block.line)
+        elif layout.dialect == "networkx":
+            block = Block(_ATTRIBUTES.sub(lambda found: found[1] or b"1", block.data), block.line)
         yield partial(_read_block, block, layout, name, convert_cells)
 
 

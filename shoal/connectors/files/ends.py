@@ -11,8 +11,12 @@ import pyarrow.compute as pc
 from shoal.connectors.files.values import as_arrow, is_blank, read_ids
 from shoal.state.columns import same_kind
 
-# An address with a display name, or with a separator beside it. Others are ids as they stand.
-_MAIL = r"<[^<>\s]+@[^<>\s]+>|\S@[^\s,;]+\s*[,;]|^\[.*\S@.*\]$"
+# An address with a display name or a separator, or an empty group such as "undisclosed:;".
+_MAIL = (
+    r"<[^<>\s@]+@[^<>\s@]+>|\S@[^\s,;@]+\s*[,;]|\S@[^\s|@]+[\s|]+[^\s|@]+@"
+    r"|^\[['\"][^@]+@|^[\w -]+: ?;$"
+)
+_BARE = r"([^\s|,;@<]+@[^\s|,;@]+([\s|]+|$))+"
 
 
 def spread(source: pa.Array, target: pa.Array, split: str | None) -> tuple[Any, Any, Any] | None:
@@ -67,7 +71,10 @@ def _items(cell: str, split: str | None) -> list[str]:
         )
     items = cell.split(split) if split else [cell]
     if re.search(_MAIL, cell):
-        parts = re.sub(r"[,;][\s,;]*", ",", cell).strip("[], ")
+        if cell.endswith(";") and "@" not in cell:
+            return []
+        separators = r"[\s|]+" if re.fullmatch(_BARE, cell) else r"[,;][\s,;]*"
+        parts = re.sub(separators, ",", cell).strip("[], ")
         found = [address.strip("'") for _, address in getaddresses([parts])]
         addresses = [address for address in found if "@" in address]
         if "<" in cell or len(addresses) == len(found):

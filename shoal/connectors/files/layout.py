@@ -10,7 +10,7 @@ from itertools import islice
 from shoal.connectors.files.dates import is_date
 from shoal.connectors.files.headings import is_header, is_title, may_be_header
 from shoal.connectors.files.rows import BadRow, Row, split_rows, starts_with_hash
-from shoal.connectors.files.shapes import Naming, Roles, is_number
+from shoal.connectors.files.shapes import GRAPH, Naming, Roles, is_number
 from shoal.errors import ShoalError
 from shoal.state.columns import EDGE_ROLES, find_roles
 
@@ -37,7 +37,8 @@ class Layout:
     """Whether rows may have more fields than `width`."""
     hashtags: bool
     """Whether a name in the first column may start with #."""
-    zeek: bool = False
+    dialect: str | None = None
+    """Either "zeek", or "networkx" for rows that end in a dict of attributes."""
 
     @property
     def needed(self) -> int:
@@ -57,10 +58,16 @@ def find_layout(text: str, naming: Naming, name: str) -> Layout | None:
         names = zeek[1].rstrip().split("\t")
         line = zeek[0].count("\n") + 1
         return Layout(
-            "\t", naming.resolve(names, name), len(names), line, names, False, False, True
+            "\t", naming.resolve(names, name), len(names), line, names, False, False, "zeek"
         )
     if konect := re.match(r"% *(sym|asym|bip)[ \t]+(\w+)\s+(?:%.*\s+)*(?=(.*))", text):
         return _konect(konect, naming, name)
+    if not (first := re.search(r"(?m)(?:^|(?<=\r))[ \t]*[^#\s].*", text)):
+        return None
+    if re.fullmatch(r"\S+ \S+ \{('.*)?\}\s*", first[0]) and naming.shape is GRAPH:
+        return Layout(
+            " ", {"source": 0, "target": 1, "weight": 2}, 3, 1, None, False, False, "networkx"
+        )
     samples = {separator: _sample(text, separator) for separator in SEPARATORS}
     ranked = sorted(SEPARATORS, key=lambda s: not _wide_enough(samples[s], naming))
     if (width := _usual_width(samples[ranked[0]])) > MOST_COLUMNS:
@@ -128,6 +135,11 @@ def _without_known_header(
 def _guess(table: list[list[str]], separator: str, naming: Naming, name: str) -> Roles:
     order, sure = naming.shape.guess(list(zip(*table, strict=True)))
     first, flag = separator.join(table[0])[:200], f"--columns {','.join(order)}"
+    if not sure and not order and naming.shape is GRAPH and _is_matrix(table):
+        raise ShoalError(
+            f"{name} has no header, and may be an adjacency matrix. If so, save it as Matrix "
+            "Market. If each row is an edge, name the columns in order with --columns"
+        )
     if not sure:
         words = ", ".join(role for role in EDGE_ROLES if role in naming.shape.roles)
         advice = flag if order else f"--columns and the words {words}, and _ for one to skip"
@@ -141,6 +153,12 @@ def _guess(table: list[list[str]], separator: str, naming: Naming, name: str) ->
             f"Add --columns {shlex.quote(','.join(table[0]))} for a header, or {flag} for an edge"
         )
     return find_roles([*order, "weight"] if len(order) == 2 else order, naming.shape.roles)
+
+
+def _is_matrix(table: list[list[str]]) -> bool:
+    """Whether a sample is of a square of numbers, perhaps with names along two sides."""
+    square = len(table) == min(len(table[0]), _SAMPLE_ROWS)
+    return square and all(is_number(cell) for row in table[1:] for cell in row[1:])
 
 
 def _with_clock(roles: Roles, cells: list[str], header: list | None, spaced: bool) -> Roles:
