@@ -38,15 +38,15 @@ def test_two_modes_from_a_simulation_to_a_restart_with_the_same_ids():
 
 def test_a_file_that_states_direction():
     graph = nx.gnp_random_graph(300, 0.015, seed=1, directed=True)
-    nx.write_gml(graph, "arcs.gml")
+    nx.write_gexf(graph, "arcs.gexf")
     results = []
     for option, directed in (("", True), ("--no-directed", False)):
-        call(f"detect arcs.gml {option} --out found.csv")
+        call(f"detect arcs.gexf {option} --out found.csv")
         results.append(pd.read_csv("found.csv").set_index("node").community.to_dict())
         assert results[-1] == shoal.detect(graph, directed=directed).to_dict()
     assert results[0] != results[1]
-    assert "spectral ignores that" in call("detect arcs.gml --method spectral")
-    assert "cannot read a directed" in call("detect arcs.gml --method spectral --directed", 2)
+    assert "spectral ignores that" in call("detect arcs.gexf --method spectral")
+    assert "cannot read a directed" in call("detect arcs.gexf --method spectral --directed", 2)
 
 
 def test_removals_are_refused():
