@@ -1,8 +1,7 @@
 """Births, deaths, merges and splits, inferred from a table of labels, which does not list them."""
 
 from collections import Counter, defaultdict
-
-import numpy as np
+from itertools import repeat
 
 from shoal.stream.update import Event
 
@@ -13,20 +12,15 @@ class Lifecycles:
     Likewise, one that empties is a merge if most of its nodes go to one other, and else a death.
     """
 
-    def __init__(self, nodes: int) -> None:
-        self._labels = np.full(nodes, -1)
+    def __init__(self) -> None:
+        self._labels: dict[str, int] = {}
         self._sizes: Counter[int] = Counter()
 
-    def labelled(self, nodes: np.ndarray) -> np.ndarray:
-        """Whether each of these nodes is in a community."""
-        return self._labels[nodes] >= 0
-
-    def move(self, nodes: np.ndarray, labels: np.ndarray) -> list[Event]:
+    def move(self, nodes: list[str], labels: list[int]) -> list[Event]:
         """Give distinct nodes these labels, all at once."""
-        old = self._labels[nodes]
-        self._labels[nodes] = labels
-        moved = old != labels
-        flows = Counter(zip(old[moved].tolist(), labels[moved].tolist(), strict=True))
+        pairs = Counter(zip(map(self._labels.get, nodes, repeat(-1)), labels, strict=True))
+        self._labels.update(zip(nodes, labels, strict=True))
+        flows = {(old, new): count for (old, new), count in pairs.items() if old != new}
         before = {label: self._sizes[label] for pair in flows for label in pair if label >= 0}
         for (source, target), count in flows.items():
             self._sizes[source] -= count

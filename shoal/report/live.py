@@ -1,68 +1,92 @@
-"""The daemon's page and look-ups, apart from the server that carries them."""
+"""The daemon's page and its data, apart from the server that carries them."""
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from http import HTTPStatus
+from time import thread_time
 from typing import Any
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl
 
 import msgspec
 from prometheus_client import CollectorRegistry
 
-from shoal.report import lookup
-from shoal.report.moves import History
+from shoal.errors import ShoalError
+from shoal.report.errands import Errands, Key
+from shoal.report.moves import MAIN, Level
+from shoal.report.names import names_of, parts_of
 from shoal.report.page import live_page
 from shoal.report.payload import payload
+from shoal.report.people import People
+from shoal.report.portrait import evidence
 from shoal.report.pulse import Pulse
-from shoal.report.sink import TimelineSink
-from shoal.stream.durations import to_seconds
+from shoal.report.sink import LiveSink
+from shoal.report.timeline import Timeline
 from shoal.stream.loop import Loop
 from shoal.stream.protocols import Sink
-from shoal.stream.windows import NO_WINDOW
+from shoal.stream.watermark import NO_WINDOW
 
 # Larger answers would keep the interpreter from the stream for more than a few milliseconds.
-MOST_LISTED = 100_000
-MOST_LIVE_MOVES = 100_000
-USUALLY_LISTED = 1000
+MOST_MOVES = 100_000
+LEVELS = tuple("0123456789")
 
 
-@dataclass
-class Refusal(Exception):
-    status: HTTPStatus
-    reason: str
+class Missing(Exception):
+    """Why what was asked for is not here."""
 
 
 class Live:
-    """The loops' thread calls `sink` and `turn`; the server's threads call `tick` and `reply`."""
+    """The loops' thread calls `sink` and `turn`; the server's threads call `tick` and `reply`.
+
+    `nodes` is the path of a table of display names and attributes. `ask` makes a call on the loops'
+    thread, or raises TimeoutError.
+    """
 
     def __init__(
         self,
         registry: CollectorRegistry,
         not_ready: Callable[[], str | None] = lambda: None,
         nodes: str | None = None,
+        ask: Callable[[Callable[[], Any]], Any] = lambda call: None,
     ) -> None:
-        self._not_ready = not_ready
+        self._not_ready, self._ask = not_ready, ask
+        self._people = People(nodes) if nodes else None
         self._pulse = Pulse(registry)
-        self._sinks: dict[int | None, TimelineSink] = {}
+        self._errands = Errands()
+        self._sinks: dict[int | None, LiveSink] = {}
         self._opened: set[int | None] = set()
+        self._handed_over: set[Key] = set()
+        # Requests take turns, so that however many arrive they use one core and one's memory.
         self._turn = threading.Lock()
 
     def sink(self, partition: int | None) -> Sink:
         """The sink for a new loop over this partition."""
         self._opened.add(partition)
-        return self._sinks.setdefault(partition, TimelineSink())
+        return self._sinks.setdefault(partition, LiveSink(self._run_errands))
 
     def turn(self, loops: Mapping[int | None, Loop]) -> None:
         """Do what needs the trackers. Call it once a loop is open, and between steps."""
         for partition in self._opened & loops.keys():
             self._opened.remove(partition)
-            for key, graph in loops[partition].graphs.items():
+            loop = loops[partition]
+            for key, graph in loop.graphs.items():
                 if graph.last != NO_WINDOW:
-                    start = to_seconds(graph.last * loops[partition].rules.window)
-                    self._sinks[partition].restore(key, graph.tracker.partition(), start)
-        if self._sinks.keys() - loops.keys() and not self._not_ready():
-            self._sinks = {p: sink for p, sink in self._sinks.items() if p in loops}
+                    self._sinks[partition].resume(key, graph.tracker, loop.rules.start(graph.last))
+        # A loop that is down keeps its graphs on show. Once all is well, they are another's.
+        for partition in self._sinks.keys() - loops.keys():
+            self._sinks[partition].trackers, self._sinks[partition].unsurveyed = {}, {}
+            if not self._not_ready():
+                self._handed_over.update(self._sinks.pop(partition).timelines)
+        self._run_errands()
+
+    def history(
+        self, key: Key, node: str, side: str | None = None, level: Level = MAIN
+    ) -> dict[str, Any]:
+        """What `Timeline.moves_of` says of a node of a graph. Any thread may ask."""
+        sink = self._holder(key)
+        timeline = sink and sink.timelines.get(key)
+        level = 0 if level == "finest" else level
+        return timeline.moves_of(names_of([node], side and [side])[0], level) if timeline else {}
 
     def tick(self) -> None:
         """Note the throughput and the lag, if it is time to."""
@@ -70,89 +94,98 @@ class Live:
 
     def reply(self, path: str, query: str) -> tuple[HTTPStatus, str, bytes]:
         """The status, content type and body for a GET, given both parts of its target as sent."""
-        with self._turn:
-            if path == "/":
+        if path == "/":
+            with self._turn:
                 return HTTPStatus.OK, "text/html; charset=utf-8", live_page()
-            try:
-                asked = dict(parse_qsl(query, keep_blank_values=True))
-                status, answer = HTTPStatus.OK, self._look_up(path, asked)
-            except Refusal as refusal:
-                status, answer = refusal.status, {"error": refusal.reason}
-            return status, "application/json", msgspec.json.encode(answer) + b"\n"
+        try:
+            status, answer = HTTPStatus.OK, self._answer(path, dict(parse_qsl(query, True)))
+        except Missing as missing:
+            status, answer = HTTPStatus.NOT_FOUND, {"error": str(missing)}
+        return status, "application/json", msgspec.json.encode(answer) + b"\n"
 
-    def history(
-        self, key: str | None, node: str, side: str | None = None, level: str | int = "main"
-    ) -> dict[str, Any]:
-        """A node's `since` and `history`, or nothing if it is not known."""
-        timeline = self._timelines.get(key)
-        found = timeline and lookup.node(timeline.history, node)
-        return {name: found[name] for name in ("since", "history")} if found else {}
+    def _run_errands(self) -> None:
+        self._errands.run(self._sinks.values())
 
-    @property
-    def _timelines(self) -> dict[str | None, Any]:
-        sinks = list(self._sinks.values())
-        return {key: line for sink in sinks for key, line in sink.timelines.copy().items()}
-
-    def _look_up(self, path: str, query: dict[str, str]) -> Any:
-        match path.split("/", 2)[1:]:
-            case ["live.json"]:
-                return self._live(query.get("key"))
-            case ["graphs"]:
-                return {"graphs": self._keys()}
-            case ["nodes", name]:
-                return _found(lookup.node(self._history(query), unquote(name)), "node")
-            case ["nodes"] if "id" in query:
-                return _found(lookup.node(self._history(query), query["id"]), "node")
-            case ["communities"]:
-                return lookup.communities(self._history(query), _page(query))
-            case ["communities", text]:
-                label = _number("a community's id", text)
-                answer = lookup.community(self._history(query), label, _page(query))
-                return _found(answer, "community")
-        raise Refusal(
-            HTTPStatus.NOT_FOUND,
-            "try /, /metrics, /healthz, /readyz, /nodes/ID, /communities[/ID] or /graphs",
+    def _answer(self, path: str, query: dict[str, str]) -> Any:
+        key = query.get("key")
+        if path == "/node.json":
+            return self._node(key, query.get("name", ""), query.get("level", MAIN))
+        with self._turn:
+            if path == "/live.json":
+                return self._live(key)
+            if path == "/details.json":
+                return self._details(key)
+        raise Missing(
+            "try /, /metrics, /healthz, /readyz, /nodes/ID, /communities[/ID], /events or /graphs"
         )
 
     def _keys(self) -> list[str]:
-        return sorted(key for key in list(self._timelines) if key is not None)
+        sinks = list(self._sinks.values())
+        return sorted(key for sink in sinks for key in list(sink.timelines) if key is not None)
 
-    def _history(self, query: dict[str, str]) -> History:
-        if timeline := self._timelines.get(query.get("key")):
-            return timeline.history
-        if "key" in query:
-            raise Refusal(HTTPStatus.NOT_FOUND, "no graph here has this key; see /graphs")
-        if self._keys():
-            raise Refusal(HTTPStatus.BAD_REQUEST, "name a graph with ?key=; see /graphs")
-        raise Refusal(HTTPStatus.NOT_FOUND, "no snapshot has closed yet")
+    def _holder(self, key: Key) -> LiveSink | None:
+        return next((sink for sink in list(self._sinks.values()) if key in sink.timelines), None)
 
-    def _live(self, key: str | None) -> dict[str, Any]:
-        keys = self._keys()
-        if key not in keys:
-            key = keys[0] if keys else None
-        timeline = self._timelines.get(key)
+    def _timeline(self, key: Key) -> Timeline:
+        if (sink := self._holder(key)) and (timeline := sink.timelines.get(key)):
+            return timeline
+        if key is None:
+            reason = "no snapshot has closed"
+        elif self._not_ready():
+            reason = "this graph is not loaded"
+        elif key in self._handed_over:
+            reason = "this graph has moved to another worker"
+        else:
+            reason = "this graph has ended, or another worker holds it"
+        raise Missing(reason)
+
+    def _live(self, key: Key) -> dict[str, Any]:
+        """The daemon's state, and the graph that was asked for: the first only if none was."""
+        started, keys = thread_time(), self._keys()
+        key = keys[0] if key is None and keys else key
+        graph: dict[str, Any] = {"run": None, "missing": None}
+        try:
+            timeline = self._timeline(key)
+            graph |= {"run": payload(timeline, MOST_MOVES), "details": self._version(key, timeline)}
+            self._errands.watch(key)
+        except Missing as missing:
+            graph["missing"] = str(missing)
+        rejections = (sink.rejection for sink in list(self._sinks.values()))
         return {
             "graphs": keys,
             "key": key,
             "not_ready": self._not_ready(),
-            "pulse": self._pulse.samples,
-            "run": payload(timeline, MOST_LIVE_MOVES) if timeline else None,
+            "troubles": self._pulse.troubles(next(filter(None, rejections), None)),
+            "pulse": [sample._asdict() for sample in self._pulse.samples],
+            **graph,
+            "seconds": thread_time() - started,
         }
 
+    def _version(self, key: Key, timeline: Timeline) -> str:
+        """Changes when the details do, so that the page fetches them only then."""
+        portrait = self._errands.portraits.get(key)
+        return f"{portrait and portrait.time} {self._people and len(timeline.history.names)}"
 
-def _found(answer: dict[str, Any] | None, what: str) -> dict[str, Any]:
-    if answer is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, f"no such {what}")
-    return answer
+    def _details(self, key: Key) -> dict[str, Any]:
+        timeline = self._timeline(key)
+        version, portrait = self._version(key, timeline), self._errands.portraits.get(key)
+        return {
+            "version": version,
+            "portrait": portrait and portrait.plain(),
+            "people": self._people and self._people.among(timeline),
+        }
 
+    def _node(self, key: Key, name: str, level: str) -> dict[str, Any]:
+        """A node's moves, and its evidence if the stream gives it in time."""
+        timeline, sink = self._timeline(key), self._holder(key)
+        found = timeline.moves_of(name, int(level) if level in LEVELS else MAIN)
+        if not found:
+            raise Missing("no such node")
 
-def _number(what: str, text: str, most: int = 2**63 - 1) -> int:
-    if not (text.isdecimal() and len(text) <= len(str(most)) and int(text) <= most):
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"{what} must be a whole number from 0 to {most}")
-    return int(text)
+        def explain() -> dict[str, Any] | None:
+            tracker = sink.trackers.get(key) if sink else None
+            return evidence(tracker, *parts_of(name, timeline.sided)) if tracker else None
 
-
-def _page(query: dict[str, str]) -> slice:
-    offset = _number("offset", query.get("offset", "0"))
-    limit = _number("limit", query.get("limit", str(USUALLY_LISTED)), MOST_LISTED)
-    return slice(offset, offset + limit)
+        with suppress(ShoalError, TimeoutError):
+            return found | {"evidence": self._ask(explain)}
+        return found

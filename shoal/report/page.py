@@ -13,14 +13,18 @@ from typing import Any
 
 import msgspec
 
-SCRIPTS = ("format.js", "run.js", "alluvial.js", "charts.js", "tables.js", "app.js")
-# zlib's usual balance; the levels above it take several times as long for a percent or two.
-COMPRESSION = 6
+# They share one scope, and each uses at load time only what comes before it.
+SCRIPTS = (
+    *("dom", "format", "log", "run", "details", "table", "cells", "charts", "alluvial"),
+    *("layout", "map", "panels", "node", "view", "live", "app"),
+)
+# The levels above this take several times as long, for a page that is a tenth smaller.
+COMPRESSION = 3
 
 
-def report_page(title: str, run: dict[str, Any]) -> bytes:
-    """A page that shows the payload `run` and may load nothing."""
-    return _page(title, _packed(msgspec.json.encode(run)), "'none'")
+def report_page(title: str, run: dict[str, Any], details: dict[str, Any]) -> bytes:
+    """A page that shows the payload `run`, with its nodes' `details`, and may load nothing."""
+    return _page(title, _packed(msgspec.json.encode({"run": run, "details": details})), "'none'")
 
 
 @cache
@@ -33,7 +37,7 @@ def _page(title: str, data: str, connect: str) -> bytes:
     # Found by its path: importing plotly would cost time, and only its script is needed.
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     library = Path(str(path)).read_text(encoding="utf-8")
-    script = "\n".join(map(_asset, SCRIPTS))
+    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     return (
         Template(_asset("page.html"))
         .substitute(

@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from shoal.report.page import report_page
+from shoal.report.payload import payload
 from tests.support import require
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -19,21 +21,22 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page and waits until it is drawn. An error or a request elsewhere fails the test."""
-    # Far from UTC, so that a time shifted into the viewer's zone shows.
-    context = browser.new_context(viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo")
-    context.set_default_timeout(90_000)
-    problems = []
+    contexts, problems = [], []
 
-    def visit(url):
+    def visit(url, **device):
         def check_request(request):
-            if not request.url.startswith((url, "data:")):
+            if not request.url.startswith((url.partition("#")[0], "data:", "blob:")):
                 problems.append(request.url)
 
         def check_message(message):
             if message.type == "error" and "Failed to load resource" not in message.text:
                 problems.append(message.text)
 
-        page = context.new_page()
+        # Far from UTC, so that a time shifted into the viewer's zone shows.
+        usual = {"viewport": {"width": 1280, "height": 900}, "timezone_id": "Asia/Tokyo"}
+        contexts.append(browser.new_context(**usual | device))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(45_000)
         page.on("request", check_request)
         page.on("console", check_message)
         page.on("pageerror", lambda error: problems.append(error.stack))
@@ -42,5 +45,18 @@ def visit(browser):
         return page
 
     yield visit
-    context.close()
+    for context in contexts:
+        context.close()
     assert not problems
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    """Opens the report of a timeline."""
+
+    def show(timeline, details=None, title="a run", at="", **device):
+        path = tmp_path / "report.html"
+        path.write_bytes(report_page(title, payload(timeline), details or {}))
+        return visit(path.as_uri() + at, **device)
+
+    return show

@@ -3,10 +3,12 @@
 const GAP_SHARE = 0.22; // of the nodes' height goes to the gaps between lanes
 const OTHERS_SHARE = 0.2; // of the shown communities' height is the most that the others may take
 const MAJOR_SHARE = 0.3; // of the smaller of its two communities makes a flow stand out
-const OPACITY = { dimmed: 0.08, turnover: 0.2, stay: 0.42, major: 0.55 };
+const OPACITY = { dimmed: 0.08, revised: 0.12, turnover: 0.2, stay: 0.42, major: 0.55 };
+const COLUMN_PIXELS = 64;
 const BAR_PIXELS = 6;
 const CAPTION_PIXELS = 64;
 const LABEL_PIXELS = 13;
+const MOST_MARKS = 300; // of one kind of event, beyond which they only cover each other
 const CURVE = Array.from({ length: 13 }, (_, step) => step / 12);
 const ease = (u) => u * u * (3 - 2 * u);
 
@@ -25,6 +27,17 @@ function laneOrder(flows, count) {
     for (const lane of lower) chainOf[lane] = upper;
   }
   return [...new Set(chainOf)].flat();
+}
+
+/** The lanes in the order of `known`, the ids that had one before, which gains each new one beside its neighbour. */
+function steadyOrder(flows, shown, known) {
+  const ids = laneOrder(flows, shown.length).map((lane) => shown[lane]);
+  ids.forEach((id, i) => {
+    if (known.includes(id)) return;
+    const next = ids.slice(i).find((other) => known.includes(other));
+    known.splice(i ? known.indexOf(ids[i - 1]) + 1 : Math.max(known.indexOf(next), 0), 0, id);
+  });
+  return known.map((id) => shown.indexOf(id)).filter((lane) => lane >= 0);
 }
 
 /** Where each lane's bar stands in each column, in units of nodes, with the stacks centred on 0. */
@@ -71,18 +84,21 @@ function ribbons(flow, column, order, { tops, scale }) {
   return found;
 }
 
-function drawAlluvial(run, columns, shown, view) {
-  const { clock } = run;
-  const flows = run.flows(columns, shown);
-  const order = [...laneOrder(flows, shown.length), shown.length];
+function drawAlluvial(view, shown) {
+  const { period, run, choice } = view;
+  const { clock, log } = period;
+  const width = $("alluvial").clientWidth;
+  const columns = log.columns(period.start, period.end, Math.max(6, Math.round(width / COLUMN_PIXELS)), run.counted && run.pace);
+  const { flows, revised } = log.flows(columns, shown);
+  const order = [...steadyOrder(flows, shown, view.lanes), shown.length];
   const places = stack(flows, order);
   const absent = order.length;
   const colours = [...shown.map(view.colours.of), GREY];
   const names = [...shown.map((id) => `community ${id}`), "other communities"];
-  const dimmed = (lane) => view.community !== null && shown[lane] !== view.community;
+  const dimmed = (lane) => choice.community !== null && shown[lane] !== choice.community;
 
   // The more lanes, the more ribbons cross, and the fainter the small ones must be.
-  const minor = view.community === null ? Math.min(OPACITY.major, 6 / order.length) : OPACITY.stay;
+  const minor = choice.community === null ? Math.min(OPACITY.major, 6 / order.length) : OPACITY.stay;
 
   const fills = new Map();
   const tips = { x: [], y: [], text: [] };
@@ -97,6 +113,8 @@ function drawAlluvial(run, columns, shown, view) {
         const part = nodes / Math.min(places.sizes[column - 1][from], places.sizes[column][to]);
         opacity = part >= MAJOR_SHARE && from !== absent - 1 ? OPACITY.major : minor;
       }
+      const revisions = revised[column][from][to];
+      if (2 * revisions > nodes && !choice.revisions) opacity = OPACITY.revised;
       if (dimmed(from) && dimmed(to)) opacity = OPACITY.dimmed;
       const colour = faded(colours[from === absent ? to : from], opacity);
       if (!fills.has(colour)) fills.set(colour, { x: [], y: [], opacity });
@@ -108,42 +126,53 @@ function drawAlluvial(run, columns, shown, view) {
       if (to === absent) text = `forgotten from ${names[from]}`;
       tips.x.push(xs[(CURVE.length - 1) / 2]);
       tips.y.push(sum([...left, ...right]) / 4);
-      tips.text.push(`${counted(nodes, "node")} ${text}`);
+      tips.text.push(`${counted(nodes, "node")} ${text}${revisions ? `, ${whole(revisions)} by revision` : ""}`);
     }
   }
   const bands = [...fills]
     .sort((a, b) => a[1].opacity - b[1].opacity)
     .map(([fillcolor, { x, y }]) => ({ x, y, fillcolor, fill: "toself", mode: "none", hoverinfo: "skip" }));
 
-  const length = columns.at(-1) - columns[0] || 1;
-  const pixel = length / $("alluvial").clientWidth;
-  const bars = order.map((lane) => ({
-    type: "bar",
-    x: columns.map(clock.toAxis),
-    y: places.sizes.map((row) => row[lane] * places.scale[lane] || null),
-    base: places.tops.map((top) => top[lane]),
-    width: BAR_PIXELS * pixel * (clock.dated ? 1000 : 1),
-    marker: { color: colours[lane], opacity: dimmed(lane) ? 0.3 : 1, line: { width: 0 } },
-    meta: shown[lane] ?? null,
-    hoverinfo: "text",
-    hovertext: columns.map(
-      (time, c) => `${names[lane]}: ${counted(places.sizes[c][lane], "node")}<br>${clock.text(time)}`,
-    ),
-  }));
+  const pixel = (columns.at(-1) - columns[0] || 1) / width;
+  const bars = order.map((lane) => {
+    const present = [...columns.keys()].filter((c) => places.sizes[c][lane]);
+    return {
+      type: "bar",
+      x: present.map((c) => clock.toAxis(columns[c])),
+      y: present.map((c) => places.sizes[c][lane] * places.scale[lane]),
+      base: present.map((c) => places.tops[c][lane]),
+      width: BAR_PIXELS * pixel * (clock.dated ? 1000 : 1),
+      marker: { color: colours[lane], opacity: dimmed(lane) ? 0.3 : 1, line: { width: 0 } },
+      meta: shown[lane] ?? null,
+      hoverinfo: "text",
+      hovertext: present.map((c) => `${names[lane]}: ${counted(places.sizes[c][lane], "node")}<br>${clock.text(columns[c])}`),
+    };
+  });
 
   const top = -places.reach * 1.1;
-  const events = run.events.filter(({ time }) => time > columns[0] && time <= columns.at(-1));
+  const events = period.eventful ? chosenEvents(view).events.filter(({ time }) => time > columns[0]) : [];
   const crowded = events.some((event, i) => i && event.time - events[i - 1].time < CAPTION_PIXELS * pixel);
+  const captions = shown.map((id) => (width > NARROW_PIXELS ? clipped(view.details.caption(period.members(id)), 12) : ""));
+  const labelled = 64 + (width > NARROW_PIXELS) * 24 + LETTER_PIXELS * 1.1 * largest(captions.map(({ length }) => length));
   plot("alluvial", [...bands, ...bars, hoverPoints(tips), ...eventMarks(events, clock, top, !crowded)], {
-    xaxis: { ...timeAxis(clock, columns, 5 * pixel), fixedrange: false },
+    xaxis: { ...timeAxis("alluvial", period, 5 * pixel), fixedrange: TOUCH.matches },
     yaxis: { visible: false, range: [places.reach * 1.02, top * 1.05] },
-    margin: { l: 8, r: 122, t: 4, b: 38 },
+    // On a touch screen a drag scrolls the page, and the buttons zoom.
+    dragmode: !TOUCH.matches && "zoom",
+    margin: { l: 8, r: labelled, t: 4, b: 38 },
     barmode: "overlay",
     showlegend: crowded,
     legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
-    annotations: laneLabels(places, order, shown, columns, clock),
+    annotations: laneLabels(places, order, shown.map((id, lane) => sentences(`<b>#${id}</b>`, literal(captions[lane]))), columns, clock),
   });
-  return { squeezed: places.scale.at(-1) < 1 };
+  show("hint", `${TOUCH.matches ? "tap" : "drag to zoom; click"} a bar to follow a community`);
+  show("alluvial-note", sentences(
+    period.start === period.end && "There is only one moment to show.",
+    places.scale.at(-1) < 1 && `The ${PALETTE.length} largest communities are to scale; the grey band of the others is narrowed.`,
+    !choice.revisions && revised.slice(1).flat(2).some(Boolean) && "Pale ribbons are revisions.",
+    period.nettedNote("; the bars and ribbons are exact"),
+    period.sampledNote("Sizes and flows are estimated"),
+  ));
 }
 
 function hoverPoints(points) {
@@ -153,8 +182,9 @@ function hoverPoints(points) {
 const EVENT_SYMBOLS = { birth: "circle", split: "triangle-left", merge: "triangle-right", death: "x" };
 
 function eventMarks(events, clock, y, captioned) {
+  const sides = ({ before, after }) => [before, after].filter((ids) => ids.length).map((ids) => clipped(ids.join(", "), 40)).join(" → ");
   return Object.entries(EVENT_SYMBOLS).map(([name, symbol]) => {
-    const own = events.filter(({ kind }) => kind === name);
+    const own = events.filter(({ kind }) => kind === name).filter((_, i, all) => i % Math.ceil(all.length / MOST_MARKS) === 0);
     return {
       name,
       x: own.map(({ time }) => clock.toAxis(time)),
@@ -162,17 +192,17 @@ function eventMarks(events, clock, y, captioned) {
       text: own.map(() => ` ${name}`),
       textposition: "middle right",
       cliponaxis: false,
-      hovertext: own.map((e) => `${name}: ${[e.before, e.after].filter((ids) => ids.length).join(" → ")}`),
+      hovertext: own.map((e) => `${name}${e.revised ? " (a revision)" : ""}: ${sides(e)}<br>${clock.text(e.time)}`),
       mode: captioned ? "markers+text" : "markers",
-      marker: { symbol, size: 10, color: "#3b4754", line: { color: "#fff", width: 1 } },
-      hoverinfo: "text+x",
+      marker: { symbol, size: 10, color: own.map(({ revised }) => (revised ? GREY : "#3b4754")), line: { color: "#fff", width: 1 } },
+      hoverinfo: "text",
       showlegend: true,
     };
   });
 }
 
 /** Each lane's id, right of its last bar, unless it would cover another id or another lane. */
-function laneLabels({ sizes, tops, scale, reach }, order, shown, columns, clock) {
+function laneLabels({ sizes, tops, scale, reach }, order, labels, columns, clock) {
   const room = (LABEL_PIXELS * 2.2 * reach) / ($("alluvial").clientHeight - 70);
   const placed = [];
   for (const lane of order.keys()) {
@@ -189,7 +219,7 @@ function laneLabels({ sizes, tops, scale, reach }, order, shown, columns, clock)
     return {
       x: clock.toAxis(columns[column]),
       y,
-      text: `<b>${lane < shown.length ? `#${shown[lane]}` : "others"}</b>${size}`,
+      text: `${labels[lane] ?? "<b>others</b>"}${size}`,
       xanchor: "left",
       xshift: 5,
       showarrow: false,

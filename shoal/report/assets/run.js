@@ -1,143 +1,108 @@
-// A run's log of moves, and what follows from it: sizes, flows, movers, members.
-
-const GONE = -2; // The community of an absent node; -1 is that of a node with no label yet.
-
-/** The first index in [0, length) at which `holds` is true, given that it stays true after. */
-function bisect(length, holds) {
-  let [low, high] = [0, length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (holds(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
+// A run as it was sent, and one period of it at one level.
 
 class Run {
+  #logs = new Map();
+  #numbers = null;
+
   constructor(payload) {
     Object.assign(this, payload);
-    this.clock = new Clock(payload.dated);
-    this.weight = 1 / payload.share;
-    const moments = [this.span[0], ...this.times, this.span[1]];
-    // The least time between two snapshots, as far as the log tells.
-    this.pace = moments.reduce((least, time, i) => Math.min(least, time - moments[i - 1] || least), Infinity);
-    // Node i's moves are those from starts[i] up to starts[i + 1], in time order.
-    this.starts = new Int32Array(this.counts.length + 1);
-    this.counts.forEach((count, node) => (this.starts[node + 1] = this.starts[node] + count));
+    this.clock = new Clock(payload.clock, payload.span[0], payload.pace ?? 1);
+    this.sampled = payload.share < 1;
+    /** Whether snapshots were counted. A table of labels does not tell of them. */
+    this.counted = payload.counts.snapshots.at(-1) > 0;
+    /** The numbers of the levels that have a log, finest first. */
+    this.numbered = Object.keys(payload.logs).filter((level) => level !== "main");
   }
 
-  /** Up to `count` times from `start` to `end`, at each of which the log is exact. */
-  columns(start, end, count) {
-    const { origin, step, until } = this.grid ?? { until: -Infinity };
-    const exact = (time, round) =>
-      time >= until ? time : Math.min(origin + round((time - origin) / step) * step, until);
-    [start, end] = [exact(start, Math.floor), exact(end, Math.ceil)];
-    // Columns closer together than the snapshots would only repeat each other.
-    const steps = Math.max(Math.min(count - 1, Math.round((end - start) / this.pace)), 1);
-    let stride = (end - start) / steps;
-    if (start < until) stride = Math.ceil(stride / step) * step;
-    const times = [start];
-    while (stride > 0 && times.at(-1) + 1.5 * stride < end) times.push(start + times.length * stride);
-    return end > start ? [...times, end] : times;
+  log(level) {
+    return entry(this.#logs, level, () => new Log(this.logs[level], 1 / this.share));
   }
 
-  /** Call `visit(column, from, to)` for each node's net move since the column before. */
-  eachMove(columns, visit) {
-    const columnOf = this.times.map((time) => bisect(columns.length, (c) => columns[c] >= time));
-    for (let node = 0; node < this.counts.length; node++) {
-      let from = GONE;
-      for (let move = this.starts[node], end = this.starts[node + 1]; move < end; move++) {
-        const column = columnOf[this.when[move]];
-        if (column === columns.length) break;
-        if (move + 1 < end && columnOf[this.when[move + 1]] === column) continue;
-        if (this.community[move] !== from) visit(column, from, this.community[move]);
-        from = this.community[move];
-      }
+  /** A node's place in the logs, or undefined. */
+  number(name) {
+    if (!this.#numbers) {
+      this.#numbers = new Map();
+      this.names.forEach((each, node) => this.#numbers.set(each, node));
     }
+    return this.#numbers.get(name);
   }
 
-  /** A map from each community to its size at each column. */
-  sizes(columns) {
-    const sizes = new Map();
-    const row = (id) => sizes.get(id) ?? sizes.set(id, new Array(columns.length).fill(0)).get(id);
-    this.eachMove(columns, (column, from, to) => {
-      if (from >= 0) row(from)[column] -= this.weight;
-      if (to >= 0) row(to)[column] += this.weight;
-    });
-    for (const values of sizes.values()) {
-      for (let column = 1; column < values.length; column++) values[column] += values[column - 1];
+  /** The id that a name holds and, in a two-mode graph, its side. */
+  parts(name) {
+    if (!this.sided) return { id: name };
+    const colon = name.indexOf(":");
+    return { id: name.slice(colon + 1), side: name.slice(0, colon) };
+  }
+
+  /** The start of the window nearest to a time. */
+  snapped(time) {
+    const [first] = this.span;
+    if (!this.pace) return time;
+    if (this.counted && this.counts.stride === 1) {
+      const times = this.counts.time;
+      const near = times[bisect(times.length, (i) => times[i] >= time - this.pace / 2)];
+      if (near <= time + this.pace / 2) return near;
     }
-    return sizes;
-  }
-
-  /**
-   * flows[c][a][b]: the nodes that go from lane a at column c - 1 to lane b at column c. The lanes
-   * are the `shown` communities, then one for all others, then one for absent or unlabelled nodes.
-   */
-  flows(columns, shown) {
-    const lanes = new Map(shown.map((id, lane) => [id, lane]));
-    const [others, absent] = [shown.length, shown.length + 1];
-    const laneOf = (id) => (id < 0 ? absent : (lanes.get(id) ?? others));
-    const zeros = () => new Array(absent + 1).fill(0);
-    const flows = columns.map(() => zeros().map(zeros));
-    this.eachMove(columns, (column, from, to) => {
-      const [a, b] = [laneOf(from), laneOf(to)];
-      if (a !== b) flows[column][a][b] += this.weight;
-    });
-    for (let column = 1; column < columns.length; column++) {
-      for (let lane = 0; lane < absent; lane++) {
-        const before = sum(flows[column - 1].map((row) => row[lane]));
-        flows[column][lane][lane] = before - sum(flows[column][lane]);
-      }
-    }
-    return flows;
-  }
-
-  /** Every named node that changed community in (start, end], with its last change; newest first. */
-  movers(start, end) {
-    const found = [];
-    this.names.forEach((name, node) => {
-      let [last, moves] = [0, 0];
-      for (let move = this.starts[node] + 1; move < this.starts[node + 1]; move++) {
-        const time = this.times[this.when[move]];
-        if (time <= start || time > end) continue;
-        if (this.community[move] >= 0 && this.community[move - 1] >= 0) [last, moves] = [move, moves + 1];
-      }
-      if (moves && name !== null) {
-        const [from, to] = [this.community[last - 1], this.community[last]];
-        found.push({ name, from, to, moves, time: this.times[this.when[last]] });
-      }
-    });
-    return found.sort((a, b) => b.time - a.time);
-  }
-
-  members(id, time) {
-    return this.names.filter((name, node) => {
-      let move = this.starts[node + 1] - 1;
-      while (move >= this.starts[node] && this.times[this.when[move]] > time) move--;
-      return name !== null && move >= this.starts[node] && this.community[move] === id;
-    });
-  }
-
-  /** The names that contain `text` in any case: an exact match first, then the shortest. */
-  search(text) {
-    const wanted = text.toLowerCase();
-    const found = this.names.filter((name) => name?.toLowerCase().includes(wanted));
-    return found.sort((a, b) => (b === text) - (a === text) || a.length - b.length);
-  }
-
-  /** A node's moves, in the shape of the daemon's look-up; null if the log does not hold it. */
-  node(name) {
-    const node = this.names.indexOf(name);
-    if (node < 0) return null;
-    const history = [];
-    for (let move = this.starts[node]; move < this.starts[node + 1]; move++) {
-      history.push({ time: this.times[this.when[move]], community: this.community[move] });
-    }
-    const percent = this.confidence[node];
-    return { node: name, history, confidence: percent === null ? null : percent / 100 };
+    const pace = this.counted ? this.pace : Math.min(this.pace, 1);
+    return Number((first + Math.round((time - first) / pace) * pace).toFixed(6));
   }
 }
 
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+class Period {
+  constructor(run, level, [start, end]) {
+    const log = run.log(level);
+    [start, end] = [log.exact(start, Math.floor), log.exact(end, Math.ceil)];
+    Object.assign(this, { run, level, log, start, end, clock: run.clock });
+    this.whole = start <= run.span[0] && end >= run.span[1];
+    /** Whether the events tell of the communities that are shown. */
+    this.eventful = level === "main" && !run.events_apart;
+    this.sizes = log.sizes(start, end);
+    this.groups = log.grouped(end);
+    this.communities = [...this.sizes]
+      .map(([id, { times, sizes }]) => ({
+        id,
+        size: sizes.at(-1),
+        peak: largest(sizes),
+        ended: sizes.at(-1) ? null : times.at(-1),
+        area: sum(sizes.map((size, i) => size * ((times[i + 1] ?? end + (run.pace ?? 1)) - times[i]))),
+      }))
+      .sort((a, b) => b.size - a.size || b.peak - a.peak || a.id - b.id);
+    const ended = this.communities.filter(({ size }) => !size);
+    this.last = log.lastMembers(new Map(ended.map(({ id, ended }) => [id, ended])));
+    this.events = run.events.entries.filter(({ time }) => time >= start && time <= end);
+    /** Whether no event of the period was left out. */
+    this.allEvents = run.events.complete_after === null || start > run.events.complete_after;
+  }
+
+  /** A community's members at the end, or its last ones if it has none then. */
+  members = (id) => this.groups.get(id) ?? this.last.get(id) ?? [];
+
+  /** The period's changes, or its revisions, counted by kind. */
+  eventCounts(revised, concerns = null) {
+    if (this.whole && !concerns) return this.run.events[revised ? "revisions" : "counts"];
+    const counts = {};
+    for (const event of this.events) {
+      if (event.revised === revised && (!concerns || concerns(event))) counts[event.kind] = (counts[event.kind] ?? 0) + 1;
+    }
+    return counts;
+  }
+
+  /** The snapshots and edges of the period, and whether those figures are exact. */
+  volume() {
+    const { time, snapshots, edges, stride } = this.run.counts;
+    const [before, last] = [(i) => time[i] >= this.start, (i) => time[i] > this.end].map((f) => bisect(time.length, f) - 1);
+    const gain = (values) => (values[last] ?? 0) - (values[before] ?? 0);
+    return { snapshots: gain(snapshots), edges: gain(edges), exact: stride === 1 || this.whole };
+  }
+
+  /** What a panel that shows moves must say if the period's were thinned: `consequence` ends it. */
+  nettedNote(consequence) {
+    const { log, clock } = this;
+    if (!log.netted(this.start)) return "";
+    return `Up to ${clock.text(log.grid.until)}, moves are netted over steps of ${clock.length(log.grid.step)}${consequence}.`;
+  }
+
+  sampledNote(what) {
+    return this.run.sampled ? `${what} from one node in ${whole(1 / this.run.share)}.` : "";
+  }
+}
