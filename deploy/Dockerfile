@@ -4,7 +4,7 @@ FROM python:3.11-slim
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY shoal shoal
-RUN pip install --no-cache-dir . \
+RUN pip install --no-cache-dir ".[avro,protobuf]" \
     && useradd --uid 10001 --create-home --home-dir /var/lib/shoal shoal
 COPY deploy/config.yaml /etc/shoal/config.yaml
 

@@ -42,15 +42,17 @@ def message(time: float, edges: Any) -> bytes:
 class Client:
     """Writes and reads topics with none of shoal's own Kafka code."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self._producer = KafkaProducer(bootstrap_servers=address, reconnect_backoff_max_ms=500)
+    def __init__(self, address: str, **settings: Any) -> None:
+        self.address, self._servers = address, address.split(",")
+        self._producer = KafkaProducer(
+            bootstrap_servers=self._servers, reconnect_backoff_max_ms=500, **settings
+        )
 
     def close(self) -> None:
         self._producer.close(timeout=5)
 
     def admin(self) -> closing[KafkaAdminClient]:
-        return closing(KafkaAdminClient(bootstrap_servers=self.address))
+        return closing(KafkaAdminClient(bootstrap_servers=self._servers))
 
     def create(self, topic: str, partitions: int = 1, **configs: Any) -> None:
         settings = {name.replace("_", "."): str(value) for name, value in configs.items()}
@@ -66,7 +68,7 @@ class Client:
     def records(self, topic: str, isolation: str = "read_committed") -> Iterator[Any]:
         """All that a topic holds now."""
         consumer = KafkaConsumer(
-            bootstrap_servers=self.address,
+            bootstrap_servers=self._servers,
             isolation_level=isolation,
             auto_offset_reset="earliest",
             fetch_max_wait_ms=10,

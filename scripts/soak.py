@@ -1,9 +1,11 @@
 """Run two daemons on one churning stream, kill one again and again, and compare their output.
 
-    python -m scripts.soak --minutes 20 --kills 50
+    python -m scripts.soak --minutes 30 --kills 200
 
-It also shows the undisturbed daemon's memory and update time, quarter by quarter, and the memory
-of an idle graph. The exit status is 1 if outputs differ, or if memory or update time grows.
+The stream has disorder and strays, and lies on three brokers, which are killed too. It also shows
+the undisturbed daemon's memory and update time, quarter by quarter, and the memory of an idle
+graph. The exit status is 1 if outputs differ, if other edges than the strays are late, or if
+memory or update time grows.
 """
 
 import json
@@ -20,7 +22,7 @@ from typing import Any
 import click
 import numpy as np
 
-from scripts.kafka import Broker
+from scripts.kafka import Broker, replicated
 from scripts.rig import Client, Daemon, message, simulated
 
 # Event time runs far faster than the clock, so that the clock closes no window in either daemon.
@@ -28,6 +30,15 @@ WINDOW = 3_600
 PARTITIONS = 3
 FORGET_WINDOWS = 30
 CHURN = 0.01
+
+# A partition's share of a window comes in so many records, each up to so many windows late.
+RECORDS = 8
+DISORDER = 0.4
+# The chance that a record is followed by a stray, and how many windows ahead that may be.
+STRAYS = 0.002
+STRAY_WINDOWS = (10, 10_000)
+# The windows that follow the last one, to close it.
+TAIL = 6
 
 # The most that the last quarter may exceed the second by. The first is for warming up.
 MEMORY_GROWTH = 1.1
@@ -46,15 +57,32 @@ def configuration(client: Client, name: str, topic: str, method: str) -> dict[st
     }
 
 
-def feed(client: Client, count: int, rate: float, nodes: int, seed: int) -> None:
-    """Send `count` snapshots, and the start of one more, which closes the last."""
+def feed(client: Client, count: int, rate: float, nodes: int, seed: int) -> list[int]:
+    """Send `count` snapshots and those that close them, and return the step of each stray."""
     stream = simulated(seed, nodes=nodes, k=8, degree=6, drift=0.002, churn=CHURN)
-    started = time.monotonic()
-    for step, edges in zip(range(count + 1), stream, strict=False):
+    started, draw, strays = time.monotonic(), random.Random(seed), []
+    for step, edges in zip(range(count + TAIL), stream, strict=False):
         time.sleep(max(started + step / rate - time.monotonic(), 0))
         for partition in range(PARTITIONS):
-            values = [message(step * WINDOW, edges[partition::PARTITIONS])]
+            values = []
+            for record, part in enumerate(np.array_split(edges[partition::PARTITIONS], RECORDS)):
+                moment = step + record / RECORDS - draw.uniform(0, DISORDER)
+                values.append(message(max(moment, 0) * WINDOW, part))
+                if step < count - TAIL and draw.random() < STRAYS:
+                    values.append(message((step + draw.uniform(*STRAY_WINDOWS)) * WINDOW, part[:1]))
+                    strays.append(step)
             client.send("edges", values, partition=partition)
+    return strays
+
+
+def topple(brokers: list[Broker], kills: int, seconds: float) -> None:
+    """Kill each broker in turn, and start it again."""
+    started = time.monotonic()
+    for number in range(kills):
+        time.sleep(max(started + (number + 1) * seconds / (kills + 1) - time.monotonic(), 0))
+        broker = brokers[number % len(brokers)]
+        broker.kill()
+        broker.start()
 
 
 def harass(daemon: Daemon, kills: int, seconds: float, seed: int) -> None:
@@ -68,14 +96,17 @@ def harass(daemon: Daemon, kills: int, seconds: float, seed: int) -> None:
         daemon.start()
 
 
-def digest(client: Client, topic: str) -> tuple[list[int], str]:
-    """The times of a topic's snapshots, and a hash of all its records."""
-    times, checksum = [], sha256()
+def digest(client: Client, topic: str, count: int) -> tuple[list[int], int, str]:
+    """The times of a topic's first snapshots, their late edges, and a hash of their records."""
+    times: list[int] = []
+    late, checksum = 0, sha256()
     for record in client.records(topic):
-        checksum.update(record.value)
-        if (fields := json.loads(record.value))["type"] == "snapshot":
-            times.append(fields["time"])
-    return times, checksum.hexdigest()
+        if len(times) < count:
+            checksum.update(record.value)
+            if (fields := json.loads(record.value))["type"] == "snapshot":
+                times.append(fields["time"])
+                late += fields["late"]
+    return times, late, checksum.hexdigest()
 
 
 def show_quarters(samples: list[dict[str, float]]) -> bool:
@@ -117,21 +148,29 @@ def idle_graph_bytes(client: Client, folder: Path, graphs: int, method: str) -> 
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--minutes", default=20.0, help="How long the stream lasts.")
-@click.option("--kills", default=50, help="How often one daemon gets SIGKILL.")
+@click.option("--minutes", default=30.0, help="How long the stream lasts.")
+@click.option("--kills", default=200, help="How often one daemon gets SIGKILL.")
+@click.option("--broker-kills", default=3, help="How often a broker does.")
 @click.option("--rate", default=10.0, help="Snapshots a second.")
 @click.option("--nodes", default=2_000, help="Nodes at a time; 1% are replaced in each snapshot.")
 @click.option("--graphs", default=1_000, help="Idle graphs to measure; 0 for none.")
 @click.option("--method", default="auto")
 @click.option("--seed", default=0)
 def main(
-    minutes: float, kills: int, rate: float, nodes: int, graphs: int, method: str, seed: int
+    minutes: float,
+    kills: int,
+    broker_kills: int,
+    rate: float,
+    nodes: int,
+    graphs: int,
+    method: str,
+    seed: int,
 ) -> None:
     count = int(minutes * 60 * rate)
     with (
         tempfile.TemporaryDirectory(prefix="shoal-soak-") as scratch,
-        Broker(folder := Path(scratch)) as broker,
-        closing(Client(broker.address)) as client,
+        replicated(folder := Path(scratch)) as brokers,
+        closing(Client(",".join(broker.address for broker in brokers))) as client,
         ThreadPoolExecutor() as pool,
         Daemon(folder, configuration(client, "steady", "edges", method), "steady") as steady,
         Daemon(folder, configuration(client, "killed", "edges", method), "killed") as killed,
@@ -141,28 +180,31 @@ def main(
             daemon.start().until(daemon.ready)
         feeding = pool.submit(feed, client, count, rate, nodes, seed)
         harassing = pool.submit(harass, killed, kills, minutes * 60, seed)
+        toppling = pool.submit(topple, brokers, broker_kills, minutes * 60)
         steady.reach("snapshots_total", 1)
         samples = [steady.metrics()]
         while not feeding.done():
             time.sleep(0.5)
             samples.append(steady.until(steady.metrics))
-        feeding.result()
+        strays = feeding.result()
+        toppling.result()
         harassing.result()
         for daemon, topic in ((steady, "steady"), (killed, "killed")):
-            daemon.until(lambda topic=topic: len(digest(client, topic)[0]) >= count)  # type: ignore[misc]
+            daemon.until(lambda topic=topic: len(digest(client, topic, count)[0]) >= count)  # type: ignore[misc]
             daemon.until(daemon.ready)
             daemon.stop()
         flat = show_quarters(samples)
-        times, checksum = digest(client, "killed")
+        times, late, checksum = digest(client, "killed", count)
         once = times == [step * WINDOW for step in range(count)]
-        equal = checksum == digest(client, "steady")[1]
+        equal = checksum == digest(client, "steady", count)[2]
         print(f"{count} snapshots, {samples[-1]['shoal_edges_total']:.0f} edges, {kills} kills")
         print(f"each snapshot once and in order: {once}; equal to the undisturbed output: {equal}")
+        print(f"{broker_kills} brokers killed; {len(strays)} strays, and {late} late edges")
         if graphs:
             print(
                 f"an idle graph: {idle_graph_bytes(client, folder, graphs, method) / 1024:.0f} KiB"
             )
-    raise SystemExit(0 if flat and once and equal else 1)
+    raise SystemExit(0 if flat and once and equal and late == len(strays) else 1)
 
 
 if __name__ == "__main__":

@@ -48,10 +48,10 @@ tests:
   - name: ShoalStalled
     interval: 1m
     input_series:
-      - {series: 'shoal_consumer_lag{instance="bad", partition="0"}', values: 5x20}
+      - {series: 'shoal_consumer_lag{instance="bad", topic="a", partition="0"}', values: 5x20}
       - {series: 'shoal_snapshots_total{instance="bad"}', values: 9x20}
       - {series: 'shoal_waiting_edges{instance="bad"}', values: 7x20}
-      - {series: 'shoal_consumer_lag{instance="good", partition="0"}', values: 5x20}
+      - {series: 'shoal_consumer_lag{instance="good", topic="a", partition="0"}', values: 5x20}
       - {series: 'shoal_snapshots_total{instance="good"}', values: 9x20}
       - {series: 'shoal_waiting_edges{instance="good"}', values: 0+7x20}
     promql_expr_test:
@@ -62,9 +62,9 @@ tests:
   - name: ShoalFallingBehind
     interval: 1m
     input_series:
-      - {series: 'shoal_consumer_lag{instance="bad", partition="0"}', values: 0+200x30}
-      - {series: 'shoal_consumer_lag{instance="bad", partition="1"}', values: 0x30}
-      - {series: 'shoal_consumer_lag{instance="good", partition="0"}', values: 900000-200x30}
+      - {series: 'shoal_consumer_lag{instance="bad", topic="a", partition="0"}', values: 0+200x30}
+      - {series: 'shoal_consumer_lag{instance="bad", topic="b", partition="0"}', values: 0x30}
+      - {series: 'shoal_consumer_lag{instance="good", topic="a", partition="0"}', values: 900000-200x30}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertname="ShoalFallingBehind", alertstate="firing", instance!=""})
         eval_time: 30m
@@ -132,6 +132,46 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertname="ShoalEvictingNodes", alertstate="firing", instance!=""})
         eval_time: 40m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - name: ShoalRejectingRecords
+    interval: 1m
+    input_series:
+      - {series: 'shoal_trouble{instance="bad", cause="rejecting"}', values: 0x4 1x5}
+      - {series: 'shoal_trouble{instance="good", cause="rejecting"}', values: 0x8 1 1}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="ShoalRejectingRecords", alertstate="firing", instance!=""})
+        eval_time: 10m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - name: ShoalRetrying
+    interval: 1m
+    input_series:
+      - {series: 'shoal_trouble{instance="bad", cause="retrying"}', values: 0x4 1x5}
+      - {series: 'shoal_trouble{instance="good", cause="retrying"}', values: 0x8 1 1}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="ShoalRetrying", alertstate="firing", instance!=""})
+        eval_time: 10m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - name: recoveries that are over between scrapes
+    interval: 1m
+    input_series:
+      - {series: 'shoal_recoveries_total{instance="bad"}', values: 0+1x15}
+      - {series: 'shoal_recoveries_total{instance="good"}', values: 0x7 2x7}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="ShoalRetrying", alertstate="firing", instance!=""})
+        eval_time: 15m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - name: ShoalWatermarkStuck
+    interval: 1m
+    input_series:
+      - {series: 'shoal_trouble{instance="bad", cause="stuck"}', values: 0x4 1x5}
+      - {series: 'shoal_trouble{instance="good", cause="stuck"}', values: 0x8 1 1}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="ShoalWatermarkStuck", alertstate="firing", instance!=""})
+        eval_time: 10m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
 
   - name: a job that is not scraped at all is down

@@ -15,16 +15,40 @@ groups:
           summary: The daemon has restarted three times in half an hour.
 
       - alert: ShoalNotReady
-        expr: shoal_ready == 0
+        # A daemon that is ready only now and then is not working either.
+        expr: avg_over_time(shoal_ready[3m]) < 0.5
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The source or the sink cannot be reached. /readyz gives the reason.
+          summary: Edges do not flow from the source to the sink. /readyz gives the reason.
+
+      - alert: ShoalRejectingRecords
+        expr: shoal_trouble{cause="rejecting"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Most records are dead letters. Check source.fields and source.format.
+
+      - alert: ShoalRetrying
+        expr: |
+          max without (cause) (shoal_trouble{cause="retrying"}) == 1
+          or increase(shoal_recoveries_total[10m]) >= 5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The stream keeps going back to its checkpoint. The log gives the reason.
+
+      - alert: ShoalWatermarkStuck
+        expr: shoal_trouble{cause="stuck"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Edges wait, and no window closes. /readyz names the partition.
 
       - alert: ShoalStalled
         # A long window makes no snapshot for hours, but its waiting edges grow.
         expr: |
-          sum without (partition) (min_over_time(shoal_consumer_lag[10m])) > 0
+          sum without (topic, partition) (min_over_time(shoal_consumer_lag[10m])) > 0
           and increase(shoal_snapshots_total[10m]) == 0
           and changes(shoal_waiting_edges[10m]) == 0
         for: 5m
@@ -35,8 +59,8 @@ groups:
       - alert: ShoalFallingBehind
         # A backlog that shrinks, as after a first start, is no cause for alarm.
         expr: |
-          sum without (partition) (min_over_time(shoal_consumer_lag[5m])) > 1000
-          and sum without (partition) (deriv(shoal_consumer_lag[10m])) > 0
+          sum without (topic, partition) (min_over_time(shoal_consumer_lag[5m])) > 1000
+          and sum without (topic, partition) (deriv(shoal_consumer_lag[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -5,8 +5,14 @@ from typing import Any
 
 import click
 
-from shoal.cli.options import quiet_option, reading_options
+from shoal.cli.logs import load_log, take_reading
+from shoal.cli.options import files_argument, quiet_option, reading_options
 from shoal.cli.progress import counted, progress_bar, say
+from shoal.connectors.kafka import publishing
+from shoal.connectors.kafka.cluster import Cluster
+from shoal.connectors.kafka.settings import Fields
+from shoal.daemon.config import load
+from shoal.daemon.schema import KafkaInput
 from shoal.errors import ShoalError
 
 
@@ -18,7 +24,7 @@ Examples:
   shoal publish log.txt.gz --columns time,source,target --topic edges --format arrow
   shoal publish paris.csv --topic edges --key paris --config config.yaml""",
 )
-@click.argument("file")
+@files_argument
 @click.option("--topic", metavar="NAME", help="The topic, which is created if need be.")
 @click.option("--bootstrap-servers", metavar="HOST:PORT", help="By default 127.0.0.1:9092.")
 @click.option(
@@ -37,7 +43,7 @@ Examples:
 @reading_options
 @quiet_option
 def command(
-    file: str,
+    files: tuple[str, ...],
     topic: str | None,
     bootstrap_servers: str | None,
     config: str | None,
@@ -46,15 +52,7 @@ def command(
     quiet: bool,
     **reading: Any,
 ) -> None:
-    """Send the edges of FILE to Kafka, in order of time."""
-    from shoal.cli.logs import load_log
-    from shoal.connectors.files.log import Reading
-    from shoal.connectors.kafka import publishing
-    from shoal.connectors.kafka.cluster import Cluster
-    from shoal.connectors.kafka.settings import Fields
-    from shoal.daemon.config import load
-    from shoal.daemon.schema import KafkaInput
-
+    """Send the edges of the files to Kafka, in order of time, with their weights and removals."""
     if not topic and not config:
         raise click.UsageError("Give --topic, or --config.")
     source = load(config).source if config else KafkaInput(topic or "")
@@ -70,7 +68,7 @@ def command(
     with ExitStack() as stack:
         stack.callback(cluster.close)
         cluster.find(topic)  # A broker that is down is reported before a long read.
-        log = stack.enter_context(load_log(file, Reading(**reading), quiet))
+        log = stack.enter_context(load_log(files, take_reading(reading), quiet))
         bar = stack.enter_context(progress_bar("Sending", quiet))
         count = publishing.publish(
             cluster, topic, log.batches(), encoding, key, lambda rows: bar(rows / len(log))

@@ -62,6 +62,9 @@ class FileInput(Section, tag="file", frozen=True):
     columns: str | list[str] | dict[str, str] | None = None
     time_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    timezone: str | None = None
+    split: str | None = None
+    weights: bool = True
 
 
 class SimulatorInput(Section, tag="simulator", frozen=True, omit_defaults=True):

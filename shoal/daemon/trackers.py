@@ -6,6 +6,9 @@ from typing import Any
 from shoal.api.track import new_tracker
 from shoal.daemon.schema import Config, KafkaInput
 from shoal.errors import ShoalError
+from shoal.state.columns import shared_id
+from shoal.state.edges import Edges
+from shoal.state.modes import suggest_two_modes
 from shoal.stream.durations import SECOND, format_duration, parse_duration
 from shoal.stream.tracker import Tracker
 
@@ -33,6 +36,19 @@ class Trackers:
             past = self._past().settings
             given = past | {name: given[name] for name in _LIMITS if name in given}
         self.settings: dict[str, Any] = new_tracker(self._window, **given).settings
+        self._two_kinds: list[str] = []
+        """The fields of the two ends, if their names raise a doubt that no setting answers."""
+        if isinstance(source, KafkaInput) and self.settings["bipartite"] is None:
+            ends = [source.fields.names(end)[0] for end in ("source", "target")]
+            self._two_kinds = ends if suggest_two_modes(*ends) else []
+
+    def check(self, edges: Edges) -> None:
+        if self._two_kinds and (shared := shared_id(edges.source, edges.target)) is not None:
+            raise ShoalError(
+                f"the fields {' and '.join(self._two_kinds)} seem to hold two kinds of node, and "
+                f"the id {shared} is in both. If that is one node, set tracker.bipartite to false. "
+                "If it is two, set it to true and choose another checkpoint.path"
+            )
 
     def new(self) -> Tracker:
         if not self._path:

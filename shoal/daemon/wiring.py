@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from shoal.connectors.files.log import Reading as FileReading
+from shoal.connectors.files.reading import Reading as FileReading
 from shoal.connectors.files.sinks import CsvSink, EventsSink, FileSink, JsonLinesSink
 from shoal.connectors.files.source import FileSource
 from shoal.connectors.kafka import registry
@@ -147,6 +147,7 @@ class Wiring:
             by_key=config.by_key,
             idle=None if window.idle is None else parse_duration(window.idle),
             backfilled=bool(config.tracker.start_from),
+            check=self._trackers.check,
             adjust=self._trackers.adjust,
             output=f"{self._sink_name()}, {nodes_topic}, level {config.sink.level}",
             open_windows=limits.open_windows,
@@ -179,7 +180,8 @@ class Wiring:
         source, settings = self.config.source, self._trackers.settings
         if isinstance(source, schema.FileInput):
             given = msgspec.structs.asdict(source)
-            return FileSource(given.pop("path"), FileReading(**given))
+            kinds = {kind: settings[kind] for kind in ("directed", "bipartite", "lasting")}
+            return FileSource(given.pop("path"), FileReading(**given, **kinds))
         if isinstance(source, schema.SimulatorInput):
             given = msgspec.structs.asdict(source)
             pace = {key: given.pop(key) for key in ("seed", "snapshots", "live")}

@@ -91,7 +91,9 @@ class Store:
 
     def __enter__(self) -> "Store":
         with ExitStack() as stack, self._failing(Unwritable, "write to"):
-            if not self._objects:
+            if self._objects:  # Listing an empty prefix lists its parent, which may be denied.
+                self._files.pipe_file(f"{self._root}/lock", b"")
+            else:
                 self._files.makedirs(self._root, exist_ok=True)
             self._check_layout()
             if self._local and self._partition is None:

@@ -59,15 +59,24 @@ def _held(windows: Windows, lanes: Iterable[Lane]) -> set[int]:
     return {time // windows.size for lane in lanes for time in lane.held["time"].tolist()}
 
 
+def _believed(windows: Windows) -> int:
+    """The graph's front, or none while it holds every edge that it has had: those are its first."""
+    lanes = windows.lanes.values()
+    held = sum(lane.rows.size for lane in lanes if lane.rows)
+    first = held and held == sum(lane.edges - windows.base for lane in lanes)
+    return NO_WINDOW if first else windows.front()
+
+
 def _last_plausible(windows: Windows, clock: Clock) -> int:
     """The last window that silence bears out.
 
     It bears out no leap into the future, and none that is longer than the stream's whole past and
     the time that it has been listened to.
     """
-    size, goal = windows.size, windows.front()
+    size, goal = windows.size, _believed(windows)
     origins = [lane["origin"] for lane in windows.lanes.values() if lane.started]
-    longest = (clock.now - clock.since) * SECOND + goal * size - min(origins, default=goal * size)
+    past = max(goal * size - min(origins), 0) if origins else 0
+    longest = past + (clock.now - clock.since) * SECOND
     for window in sorted(_held(windows, windows.lanes.values()).union(windows.open)):
         short = goal == NO_WINDOW or (window - goal) * size <= longest
         if window == goal + 1 or (
@@ -86,7 +95,7 @@ def _corroborated(windows: Windows, read: list[int]) -> dict[int, int]:
     lanes = {number: lane for number in read if _in_order(lane := windows.lanes[number])}
     if not lanes:
         return {}
-    reach = windows.front()
+    reach = _believed(windows)
     if reach == NO_WINDOW:
         everywhere = _held(windows, windows.lanes.values())
         reach = min(everywhere)

@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,10 @@ from shoal.stream.update import Update
 from shoal.stream.watermark import NO_WINDOW
 from shoal.stream.windows import Windows
 
-_PLAIN = ("last", "history", "levels", "digest", "owes", "unsent")
+_PLAIN = ("last", "history", "levels", "digest", "owes")
+
+Name = tuple[str | None, str]
+"""A node's side and id."""
 
 
 @dataclass(slots=True)
@@ -33,8 +35,8 @@ class Graph:
     """A checksum of all changes of labels. It tells whether a replay agrees with the output."""
     owes: bool = False
     """Whether readers may lack labels, or hold stale ones."""
-    unsent: list[Any] = field(default_factory=list)
-    """The side and the id of each node that was forgotten in a replay that does not agree."""
+    unsent: list[Name] = field(default_factory=list)
+    """The nodes that were forgotten in a replay that does not agree."""
     heard: dict[int, float] = field(default_factory=dict)
     """The `time.monotonic()` of each lane's last edge."""
     waiting: tuple[int, float] | None = None
@@ -83,33 +85,26 @@ class Graph:
 
     def withhold(self, update: Update) -> None:
         """Keep an update's forgotten nodes, in case that readers were never told of them."""
-        sides = update.forgotten_side
-        names = map(str, update.forgotten.tolist())
-        self.unsent += [[None if sides is None else sides[n], name] for n, name in enumerate(names)]
+        self.unsent += _names(update.forgotten, update.forgotten_side)
 
     def settled(self, update: Update) -> Update:
         """The update, with all the nodes that readers must drop."""
-        self.withhold(update)
-        gone, self.unsent, self.owes = dict.fromkeys(map(tuple, self.unsent)), [], False
-        if not gone:
+        self.owes = False
+        if not self.unsent:
             return update
-        known = self.tracker.partition()
-        sides = [None] * len(known) if known.side is None else known.side.tolist()
-        for name in zip(sides, map(str, known.nodes.tolist()), strict=True):
-            gone.pop(name, None)
-        side, ids = (np.array([name[part] for name in gone], object) for part in (0, 1))
-        return replace(update, forgotten=ids, forgotten_side=None if known.side is None else side)
+        self.withhold(update)
+        return self._forgetting(update, still_known=set(self._known()))
 
     def farewell(self) -> Update:
         """An update that forgets every node."""
-        known = self.tracker.partition()
-        nobody = empty_partition(np.int64)
-        update = Update(self.last + 1, 0, nobody, known.nodes, (), self.tracker.parameters)
-        return replace(update, forgotten_side=known.side, levels=max(self.levels, 1))
+        self.unsent += self._known()
+        nobody, parameters = empty_partition(np.int64), self.tracker.parameters
+        update = Update(self.last + 1, 0, nobody, nobody.nodes, (), parameters, max(self.levels, 1))
+        return self._forgetting(update, still_known=set())
 
     def state(self) -> Tree:
         parts = {"windows": self.windows.state(), "tracker": self.tracker.state()}
-        return parts | {name: getattr(self, name) for name in _PLAIN}
+        return parts | {name: getattr(self, name) for name in (*_PLAIN, "unsent")}
 
     @classmethod
     def from_state(cls, rules: Rules, tree: Tree) -> "Graph":
@@ -117,7 +112,18 @@ class Graph:
         rules.adjust(tracker)
         windows = _windows(rules, tracker, tree["windows"]["base"])
         windows.restore(tree["windows"])
-        return cls(windows, tracker, **{name: tree[name] for name in _PLAIN})
+        unsent = [(side, node) for side, node in tree["unsent"]]
+        return cls(windows, tracker, unsent=unsent, **{name: tree[name] for name in _PLAIN})
+
+    def _known(self) -> list[Name]:
+        known = self.tracker.partition()
+        return _names(known.nodes, known.side)
+
+    def _forgetting(self, update: Update, still_known: set[Name]) -> Update:
+        gone = [name for name in dict.fromkeys(self.unsent) if name not in still_known]
+        side, ids = (np.array([name[part] for name in gone], object) for part in (0, 1))
+        self.unsent, sided = [], self.tracker.settings["bipartite"]
+        return replace(update, forgotten=ids, forgotten_side=side if sided else None)
 
     def _with_ended(self, levels: list[Partition]) -> Levels:
         if len(levels) < self.levels:
@@ -131,6 +137,11 @@ class Graph:
 def _windows(rules: Rules, tracker: Tracker, base: int) -> Windows:
     timed = bool(tracker.settings["lasting"])
     return Windows(rules.window, (), rules.disorder, timed, base)
+
+
+def _names(ids: np.ndarray, sides: np.ndarray | None) -> list[Name]:
+    each = [None] * len(ids) if sides is None else sides.tolist()
+    return list(zip(each, map(str, ids.tolist()), strict=True))
 
 
 def _text(ids: np.ndarray) -> str:

@@ -18,6 +18,7 @@ from shoal.stream.journal import Begun, Journal, Written
 from shoal.stream.protocols import Rejected, Sink, Snapshot, Source, TransactionalSink
 from shoal.stream.rules import Rules
 from shoal.stream.update import Update
+from shoal.stream.watermark import NO_WINDOW
 from shoal.stream.windows import Skip
 
 log = logging.getLogger(__name__)
@@ -120,7 +121,7 @@ class Ledger:
             return False
         begun = self.journal.begun.get(key)
         astray = begun is not None and (begun.complete or begun[:2] != made)
-        return graph.owes or astray or graph.last < written.window
+        return graph.owes or astray or NO_WINDOW < graph.last < written.window
 
     def write(self, snapshot: Snapshot, digest: int) -> None:
         key, window, journal = snapshot.key, snapshot.update.t, self.journal

@@ -216,6 +216,7 @@ class Loop:
     def _track(self, key: str | None, graph: Graph) -> Iterator[float]:
         """Write each window that has closed, and then yield the time."""
         for number, edges, late in graph.windows.closed():
+            self.rules.check(edges)
             started = monotonic()
             update = graph.update(edges, number)
             now = monotonic()

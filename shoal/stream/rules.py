@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Literal
 
+from shoal.state.edges import Edges
 from shoal.stream.durations import SECOND, to_seconds
 from shoal.stream.watermark import Disorder
 
@@ -33,6 +34,8 @@ class Rules:
     """Whether `new_tracker` has a past, which the source may repeat and the sinks have not seen."""
     adjust: Callable[["Tracker"], None] = lambda tracker: None
     """Gives a tracker from a checkpoint those settings that may have changed since."""
+    check: Callable[[Edges], None] = lambda edges: None
+    """Raises if a window's edges show that a setting is missing."""
     output: str = ""
     """Names what the results are written to. When it changes, all labels are written once."""
     open_windows: int = 1_000

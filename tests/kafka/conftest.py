@@ -21,11 +21,16 @@ def broker(tmp_path_factory):
         subprocess.run(["keytool", *action, *store], check=True, capture_output=True)
     package = "org.apache.kafka.common.security.plain"
     login = f'{package}.PlainLoginModule required user_ada="{PASSWORD}";'
+    module = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
+    claims = 'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="edges"'
+    bearer = f"{module} required {claims};"
     settings = {
         "auto.create.topics.enable": "false",
         "ssl.keystore.location": folder / "keys.p12",
         "ssl.keystore.password": "changeit",
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": bearer,
+        "log.cleaner.backoff.ms": 200,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
     }
     with Broker(folder, listeners={"SASL_SSL": free_port()}, settings=settings) as broker:

@@ -26,13 +26,24 @@ def expected(stream, key=None, **settings):
     return [json.loads(record) for snapshot in made for record in records(snapshot)]
 
 
+def labels_of(output):
+    """What a consumer knows once it has read these records."""
+    labels = {}
+    for record in output:
+        if record["type"] == "labels":
+            labels.update(zip(record["nodes"], record["communities"], strict=True))
+        elif record["type"] == "forgotten":
+            labels = {node: label for node, label in labels.items() if node not in record["nodes"]}
+    return labels
+
+
 def closings(output):
     return [record for record in output if record["type"] == "snapshot"]
 
 
 class Stage:
     def __init__(self, client, folder, name, stack):
-        self.client, self.folder, self._stack = client, folder, stack
+        self.client, self.folder, self.stack = client, folder, stack
         self.edges, self.out = f"edges-{name}", f"out-{name}"
         self.partitions = 1
 
@@ -55,7 +66,7 @@ class Stage:
         for section, values in changes.items():
             replaced = "type" in values
             config[section] = values if replaced else config.get(section, {}) | values
-        return self._stack.enter_context(Daemon(self.folder, config, name))
+        return self.stack.enter_context(Daemon(self.folder, config, name))
 
     def send(self, stream, start=0, stop=None):
         """Each snapshot, shared among the partitions."""

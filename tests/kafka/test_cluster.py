@@ -1,7 +1,12 @@
 import logging
+import tomllib
+from pathlib import Path
 
+import google_crc32c
+import kafka
 import pytest
 from kafka import errors
+from kafka.record import default_records, util
 
 from shoal import ShoalError
 from shoal.connectors.kafka import cluster
@@ -20,3 +25,15 @@ def test_a_refused_password_is_not_hidden_by_the_hang_ups_after_it(monkeypatch):
     with pytest.raises(ShoalError, match="SaslAuthenticationFailed") as refusal:
         cluster.Cluster("127.0.0.1:1").consumer()
     assert type(refusal.value) is ShoalError
+
+
+def test_the_client_is_pinned_to_the_version_whose_private_names_are_used():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    (pin,) = (each for each in project["dependencies"] if each.startswith("kafka-python"))
+    assert pin.endswith(f"=={kafka.__version__}") and "crc32c" not in pin
+
+
+def test_checksums_need_neither_a_copyleft_package_nor_a_loop_in_python():
+    assert default_records.calc_crc32c is not util.calc_crc32c
+    assert google_crc32c.implementation == "c"
+    assert default_records.calc_crc32c(memoryview(b"123456789")) == 0xE3069283

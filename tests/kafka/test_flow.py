@@ -15,18 +15,13 @@ from kafka.admin import ConfigResource
 from scripts.rig import Client, message
 from shoal.cli.main import cli
 from shoal.connectors.kafka import arrow
-from tests.kafka.stage import HOUR, PASSWORD, closings, expected, snapshots
+from tests.kafka.stage import HOUR, PASSWORD, closings, expected, labels_of, snapshots
 
 
 def shoal(*arguments):
     result = CliRunner().invoke(cli, list(map(str, arguments)))
     assert result.exit_code == 0, result.output
     return result.stdout
-
-
-def labels_of(output):
-    pairs = (zip(r["nodes"], r["communities"], strict=True) for r in output if "communities" in r)
-    return {node: community for part in pairs for node, community in part}
 
 
 def test_the_school_recording_gives_the_labels_of_shoal_track(stage, data):
@@ -145,11 +140,7 @@ def test_labels_are_cut_to_the_topics_limit_and_nodes_go_to_a_compacted_topic(st
     truth = expected(stream, forget_after=3)
     assert closings(output) == closings(truth) and labels_of(output) == labels_of(truth)
     assert len(output) > len(truth)
-    alive = {}
-    for record in truth:
-        alive |= labels_of([record])
-        for node in record["nodes"] if record["type"] == "forgotten" else ():
-            del alive[node]
+    alive = labels_of(truth)
     table = {record.key.decode(): record.value for record in stage.client.records(nodes)}
     assert None in table.values()
     assert {node: json.loads(value)["community"] for node, value in table.items() if value} == alive

@@ -1,9 +1,10 @@
 """A graph per key, over the workers of a consumer group."""
 
+import json
 import signal
 
 from scripts.rig import message
-from tests.kafka.stage import HOUR, expected, snapshots
+from tests.kafka.stage import HOUR, closings, expected, labels_of, snapshots
 
 BY_KEY = {"by_key": True, "client": {"session_timeout_ms": 3000}}
 
@@ -81,3 +82,31 @@ def test_a_frozen_worker_is_fenced(stage):
 
     stranger = stage.daemon("stranger", source=BY_KEY, checkpoint={"path": "elsewhere"}).start()
     assert stranger.finish() == 2 and "all workers must share" in stranger.log
+
+
+def test_a_graph_whose_nodes_are_all_forgotten_goes_and_may_return(stage):
+    stream = snapshots(20)
+    stage.create()
+    for t, edges in enumerate(stream):
+        for key in ["steady", *["brief"] * (t < 3 or t >= 15)]:
+            stage.client.send(stage.edges, [message(t * HOUR, edges)], key=key.encode())
+        if t == 14:
+            changes = {"tracker": {"forget_after": "4h"}, "checkpoint": {"every": "1h"}}
+            daemon = stage.daemon(source=BY_KEY, **changes).start()
+            brief = by_graph(stage.output(daemon, 14 + 4))["brief"]
+            assert labels_of(brief[:-2]) and not labels_of(brief)
+            daemon.until(lambda daemon=daemon: daemon.metrics()["shoal_graphs"] == 1)
+            assert json.loads(daemon.get("/graphs")[1]) == {"graphs": ["steady"]}
+            daemon.kill()
+    output = by_graph(stage.output(daemon.start(), 19 + 8))
+    assert output["steady"] == expected(stream, "steady", forget_after=4)
+    assert [each["time"] // HOUR for each in closings(output["brief"])] == [
+        0,
+        1,
+        2,
+        3,
+        15,
+        16,
+        17,
+        18,
+    ]

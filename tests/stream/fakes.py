@@ -47,7 +47,6 @@ class Kept(Sink):
 class Digest:
     """Its `changed` is the window's sources, and its parameter a checksum of its whole past."""
 
-    version = 0
     settings = {"lasting": False, "bipartite": False}
 
     def __init__(self, past=0):
@@ -56,7 +55,7 @@ class Digest:
     def update(self, edges, t):
         ids = np.sort(edges.source)
         self.past = zlib.crc32(f"{t}{ids.tolist()}".encode(), self.past)
-        self.labels = Partition(ids, ids + self.version, ids)
+        self.labels = Partition(ids, ids, ids)
         return Update(t, len(ids), self.labels, ids[:0], (), {"past": self.past})
 
     def partition(self, level="main"):

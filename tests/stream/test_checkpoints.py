@@ -1,14 +1,28 @@
 import io
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from pathlib import Path
+from threading import Barrier, Thread
 
+import fsspec
 import numpy as np
 import pytest
+from moto.moto_server.werkzeug_app import create_backend_app
+from werkzeug.serving import make_server
 
 import shoal
 from scripts.rig import simulated
 from shoal.errors import ShoalError
 from shoal.state import checkpoint
 from shoal.state.store import Fenced, Store
+from shoal.stream import saved
+from shoal.stream.durations import SECOND
+from shoal.stream.loop import Loop, Rules
+from shoal.stream.watermark import Disorder
+from tests.stream.fakes import Listed, batch
 
 ROW = np.dtype([("flag", "i1"), ("counts", "f4", (2,)), ("key", "i8")], align=True)
 
@@ -63,8 +77,6 @@ def url(request, tmp_path):
 
 
 def test_the_store_keeps_two_and_never_starts_afresh_in_silence(url):
-    import fsspec
-
     files, root = fsspec.url_to_fs(url)
     with Store(url, {}) as store:
         assert store.load() is None
@@ -100,3 +112,80 @@ def test_a_resumed_tracker_goes_on_as_if_never_stopped(tmp_path):
         assert steady.partition().to_dict() == resumed.partition().to_dict()
         resumed.save(tmp_path / "tracker")
         resumed = shoal.Tracker.load(tmp_path / "tracker")
+
+
+def test_workers_that_claim_a_store_at_once_get_numbers_of_their_own(tmp_path, monkeypatch):
+    together, listing = Barrier(8), Store._last_owner
+    monkeypatch.setattr(Store, "_last_owner", lambda self: (listing(self), together.wait())[0])
+    monkeypatch.setattr(Store, "_remove_before", lambda *arguments: None)
+    with ThreadPoolExecutor(8) as pool:
+        for _ in range(40):
+            stores = [Store(str(tmp_path), {}, partition=0) for _ in range(8)]
+            list(pool.map(Store.__enter__, stores))
+    assert len(list(tmp_path.glob("partition-0/owner-*"))) == 8 * 40
+
+
+def test_s3_with_rights_to_a_prefix_alone():
+    application, requests = create_backend_app("s3"), []
+
+    def recording(environment, respond):
+        requests.append([environment[n] for n in ("REQUEST_METHOD", "PATH_INFO", "QUERY_STRING")])
+        return application(environment, respond)
+
+    server = make_server("127.0.0.1", 0, recording, threaded=True)
+    Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    options = {"key": "test", "secret": "test", "endpoint_url": f"http://127.0.0.1:{server.port}"}
+    options["client_kwargs"] = {"region_name": "eu-west-1"}
+    try:
+        fsspec.filesystem("s3", **options).mkdir("bucket")
+        requests.clear()
+        for number in range(3):
+            with Store("s3://bucket/ours", {}, options=options) as store:
+                assert (store.load() or {"number": -1})["number"] == number - 1
+                store.save({"number": number})
+        for method, path, query in requests:
+            listing = method == "GET" and "prefix=ours" in query
+            assert (listing or path.startswith("/bucket/ours")) and "upload" not in query
+        with (
+            pytest.raises(ShoalError, match="bucket"),
+            Store("s3://typo/ours", {}, options=options),
+        ):
+            pass
+        assert ["PUT", "/typo", ""] not in requests
+    finally:
+        server.shutdown()
+
+
+def test_the_file_commands_import_nothing_that_windows_lacks():
+    lacking = "fcntl", "grp", "pty", "pwd", "resource", "termios"
+    root = Path(shoal.__file__).parent
+    imports = re.compile(rf"^\s*(import|from) ({'|'.join(lacking)})\b", re.MULTILINE)
+    assert [path for path in root.rglob("*.py") if imports.search(path.read_text())] == []
+    code = "import sys; sys.modules['fcntl'] = None; import shoal.cli.track, shoal.cli.report"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_every_field_of_a_loops_checkpoint_is_required_and_no_other_is_allowed(tmp_path):
+    rules = Rules(SECOND, shoal.Tracker, disorder=Disorder.live(SECOND))
+    source = Listed([[batch([*range(20), 10**6])]])
+    with Loop(source, [], rules, Store(str(tmp_path), {})) as loop:
+        loop.step()
+    tree = saved.current(checkpoint.load(max(tmp_path.glob("checkpoint-*"))))
+
+    def parts(value):
+        if isinstance(value, dict):
+            yield value
+            value = [value[name] for name in value.keys() - {"tracker", "identity"}]
+        for each in value if isinstance(value, list) else ():
+            yield from parts(each)
+
+    fields = [(part, name) for part in parts(tree) for name in part]
+    assert {"owes", "lateness", "weight", "late"} <= {name for _, name in fields}
+    for part, name in fields:
+        value = part.pop(name)
+        with pytest.raises(ShoalError, match=f"missing required field `{name}`"):
+            saved.current(tree)
+        part[name] = part["renamed"] = value
+        with pytest.raises(ShoalError, match="unknown field `renamed`"):
+            saved.current(tree)
+        del part["renamed"]

@@ -8,10 +8,13 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+import shoal
 from scripts.rig import Daemon
 from shoal.cli.main import cli
 from shoal.daemon.config import parse
 from shoal.daemon.schema import Config
+from shoal.daemon.trackers import Trackers
+from shoal.state.edges import as_edges
 from shoal.stream.metrics import Metrics
 
 ROOT = Path(__file__).parents[2]
@@ -43,6 +46,20 @@ def test_the_defaults_are_safe(tmp_path):
         ("edges}", "edges, fields: {tiem: t}}", "source.fields.tiem; did you mean time?"),
         ("edges}", "edges, client: {sasl_mechansm: x}}", "did you mean sasl_mechanism?"),
         ("edges}", "edges, client: {enable_auto_commit: true}}", "cannot be set"),
+        ("edges}", "edges, client: {value_deserializer: json}}", "see source.format"),
+        ("edges}", "edges, client: {fetch_max_bytes: lots}}", "client.fetch_max_bytes"),
+        ("edges}", "edges, client: {sasl_mechanism: OAUTHBEARER}}", "client.oauth"),
+        ("edges}", "edges, client: {oauth: {client_secret: hunter2}}}", "give token_url"),
+        ("edges}", "edges, format: avro}", "needs source.schema_registry"),
+        ("edges}", "edges, schema_registry: {url: 'http://a:hunter2@b'}}", "no password in it"),
+        ("edges}", "edges, schema_registry: {ulr: x}}", "did you mean url?"),
+        ("edges}", "edges, format: debezium, fields: {time: created}}", "time of their commit"),
+        ("edges}", "edges, start: yesterday}", "source.start is 'yesterday'"),
+        ("edges}", "[edges, more], by_key: true}", "reads one topic"),
+        ("edges}", "[edges, communities.marks]}", "communities.marks is given for two"),
+        ("20s", "20s, lateness: soon", "window.lateness"),
+        ("communities", "communities, level: top", "sink.level"),
+        ("http: {port: 9464}", "tracker: {start_from: nowhere}", "start_from: cannot read"),
         ("type: kafka, boot", "tpye: kafka, boot", "source.type is missing"),
         ("type: kafka, topic", "type: kafak, topic", "choose from kafka, csv, jsonl, none"),
         (", topic: communities", "", "sink.topic is missing"),
@@ -130,3 +147,29 @@ ledger.Ledger.write = write
     assert (tmp_path / "out.csv").read_text() == tracked
     events = list(csv.reader((tmp_path / "events.csv").read_text().splitlines()))
     assert len({*map(tuple, events)}) == len(events) > 1
+
+
+@pytest.mark.parametrize("start", ["2024-03-01", "2024-03-01T01:00:00+01:00", "1709251200"])
+def test_a_time_to_start_at(start):
+    text = COMPLETE.replace("edges}", f"edges, start: {start}}}")
+    assert parse(yaml.safe_load(text)).source.beginning() == 1709251200_000
+
+
+def test_a_saved_tracker_brings_its_settings_and_must_fit(tmp_path):
+    log = {"time": [1_700_000_000], "source": [1], "target": [2]}
+    shoal.track(log, "20s", directed=True).tracker.save(past := tmp_path / "past.shoal")
+    text = f"{COMPLETE}tracker: {{start_from: {past}, memory_mib: 64}}"
+    tracker = Trackers(parse(yaml.safe_load(text))).new()
+    assert (tracker.settings["directed"], tracker.settings["memory"]) == (True, 64 << 20)
+    assert "directed = True, not False" in check(tmp_path, text[:-1] + ", directed: false}").stderr
+    assert "window.size must be" in check(tmp_path, text.replace("20s", "1h")).stderr
+
+
+def test_fields_that_name_two_kinds_of_node_raise_the_question():
+    text = COMPLETE.replace("edges}", "edges, fields: {source: user_id, target: item_id}}")
+    apart, shared = as_edges([(1, 7), (2, 8)]), as_edges([(1, 7), (7, 8)])
+    Trackers(parse(yaml.safe_load(text + "tracker: {bipartite: false}"))).check(shared)
+    trackers = Trackers(parse(yaml.safe_load(text)))
+    trackers.check(apart)
+    with pytest.raises(shoal.ShoalError, match="the id 7 is in both.*tracker.bipartite"):
+        trackers.check(shared)

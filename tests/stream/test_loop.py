@@ -5,15 +5,19 @@ from collections import Counter
 from itertools import count
 from threading import Event
 
+import numpy as np
 import pytest
 
 import shoal
 from shoal.errors import ShoalError
+from shoal.state.levels import level_index
+from shoal.state.partition import Partition, empty_partition
 from shoal.state.store import Store
 from shoal.stream import journal, ledger, loop
 from shoal.stream.durations import SECOND
 from shoal.stream.loop import Loop, Rules
 from shoal.stream.protocols import Interrupted, Progress, Rejected, Source, TransactionalSink
+from shoal.stream.update import Update
 from shoal.stream.watermark import Disorder
 from tests.stream.fakes import Digest, Kept, Listed, batch
 
@@ -98,13 +102,13 @@ class Transactions(TransactionalSink):
 def make(monkeypatch, tmp_path):
     """Makes a world, and a function that makes a loop in it."""
 
-    def make(seed=0, lanes=1, keys=(None,), lateness=None):
+    def make(seed=0, lanes=1, keys=(None,)):
         world = World(seed, lanes, keys)
         for module in (loop, ledger):
             monkeypatch.setattr(module, "monotonic", lambda: world.now)
         monkeypatch.setattr(shoal.Tracker, "from_state", Digest.from_state)
         monkeypatch.setattr("os.fsync", lambda descriptor: None)
-        disorder = Disorder.live(10 * SECOND, lateness)
+        disorder = Disorder.live(10 * SECOND)
         pace = {"disorder": disorder, "checkpoint_every": 40 * SECOND}
         rules = Rules(10 * SECOND, Digest, by_key=keys != (None,), **pace)
 
@@ -146,6 +150,7 @@ def test_nothing_is_lost_or_repeated_wherever_it_crashes(make, seed, tmp_path, m
     assert sorted(bad[:2] for bad in world.letters) == [(n, at) for n, at, r in records if not r]
     for key in world.keys:
         snapshots, witness = [s for s in world.output if s.key == key], Digest()
+        assert not any(snapshot.complete for snapshot in snapshots)
         assert [s.time for s in snapshots] == sorted({s.time for s in snapshots})
         for snapshot in snapshots:
             edges = batch([])._replace(source=snapshot.labels.nodes)
@@ -225,3 +230,69 @@ def test_a_window_without_end_is_refused():
     with pytest.raises(ShoalError, match="window_edges"), Loop(source, [], rules) as running:
         running.run()
     assert source.done == 4
+
+
+class Scripted(Digest):
+    """A tracker of one node, whose ids at each level are given for each window."""
+
+    LEVELS = [[5], [5, 8], [5, 9], [5]]
+
+    def update(self, edges, t):
+        self.ids = self.LEVELS[t]
+        before = self.LEVELS[t - 1] if t else []
+        moved = [len(before) != len(self.ids) or before[n] != c for n, c in enumerate(self.ids)]
+        changes = tuple(
+            p if m else empty_partition(int) for p, m in zip(self.levels(), moved, strict=True)
+        )
+        return Update(t, 1, changes[0], np.empty(0), (), {}, len(self.ids), 0, by_level=changes)
+
+    def levels(self):
+        return [Partition(np.array([0]), np.array([each]), np.ones(1)) for each in self.ids]
+
+    def partition(self, level="main"):
+        return self.levels()[level_index(level, 0, len(self.ids))]
+
+
+@pytest.mark.parametrize(
+    ("level", "emit", "rows"),
+    [
+        (1, "changes", [[(None, 5)], [(None, 8)], [(None, 9)], [(None, 5)]]),
+        ("all", "changes", [[(0, 5)], [(0, 5), (1, 8)], [(1, 9)], [(0, 5), (1, -1)]]),
+        ("all", "all", [[(0, 5)], [(0, 5), (1, 8)], [(0, 5), (1, 9)], [(0, 5), (1, -1)]]),
+        ("all", "final", [[], [], [], [(0, 5)]]),
+    ],
+)
+def test_levels_come_and_go(level, emit, rows):
+    sink = Kept()
+    with Loop(Listed([[batch(range(4))]]), [sink], Rules(SECOND, Scripted, emit, level)) as running:
+        running.run()
+    found = [[(n, c) for n, part in s.by_level() for c in part.labels] for s in sink.snapshots]
+    assert found == rows
+
+
+def test_nodes_that_only_the_replay_forgets_are_withdrawn(make, tmp_path):
+    world, _ = make()
+    world.lanes[0] += [(10 * t, node, None) for t in range(12) for node in (0, 100 + 10 * t)]
+
+    def run(forget_after):
+        rules = Rules(10 * SECOND, lambda: shoal.Tracker(forget_after=forget_after))
+        store = Store(str(tmp_path), {})
+        with (
+            pytest.raises(Interrupted),
+            Loop(Topic(world), [Transactions(world)], rules, store) as running,
+        ):
+            while running.source.position() != [len(world.lanes[0])]:
+                running.step()
+            running.ledger.commit()
+            raise Interrupted
+        known = set()
+        for snapshot in world.output:
+            known |= set(map(str, snapshot.labels.nodes))
+            known -= set(map(str, snapshot.update.forgotten))
+        assert known == set(map(str, running.graphs[None].tracker.partition().nodes))
+        return len(known)
+
+    assert run(None) == 24
+    world.lanes[0].append((120, 0, None))
+    assert run(2) < 10 and run(2) < 10
+    assert [snapshot.complete for snapshot in world.output] == [False] * 11 + [True]

@@ -10,45 +10,15 @@ import pyarrow as pa
 import pytest
 
 from shoal.connectors.kafka import arrow, publishing
-from shoal.connectors.kafka.decoding import Decoded, Decoder, Reading
+from shoal.connectors.kafka.decoding import Decoder, Reading
 from shoal.connectors.kafka.settings import Fields, Limits
 from shoal.state.partition import Partition
 from shoal.stream import messages
-from shoal.stream.protocols import Batch, Rejected, Snapshot
+from shoal.stream.protocols import Batch, Snapshot
 from shoal.stream.update import Event, Update
+from tests.stream.decoded import NOW, decode, encoded
 
-NOW = 1_700_000_000
 GOOD = b'{"time": 1, "source": "a", "target": "b"}'
-LIMITS = Limits(id_bytes=30, batch_edges=1000, batch_bytes=100_000)
-
-
-def items_of(values, keys=None, **reading):
-    keys = keys or [None] * len(values)
-    place = {"topic": "edges", "partition": 0, "timestamp": NOW * 1000}
-    records = [
-        SimpleNamespace(value=value, key=key, offset=offset, **place)
-        for offset, (key, value) in enumerate(zip(keys, values, strict=True))
-    ]
-    return list(Decoder(Reading(**{"limits": LIMITS} | reading)).decode(records, 0))
-
-
-def decode(values, fields=None, **reading):
-    """The edges as (seconds, source, target), with a weight or "remove" if they have one, and
-    the reasons by offset."""
-    items, edges = items_of(values, fields=fields or Fields(), **reading), []
-    for batch in [item.batch for item in items if isinstance(item, Decoded)]:
-        rows = zip((batch.time / 1e6).tolist(), *map(messages.text, batch[1:3]), strict=True)
-        for n, row in enumerate(rows):
-            removed = batch.removed is not None and batch.removed[n]
-            weighted = batch.weight is not None and batch.weight[n] != 1
-            edges.append(
-                (*row, "remove") if removed else (*row, batch.weight[n]) if weighted else row
-            )
-    return edges, {item.offset: item.reason for item in items if isinstance(item, Rejected)}
-
-
-def encoded(*values):
-    return [None if value is None else json.dumps(value).encode() for value in values]
 
 
 def ipc(compression=None, chunk=None, **changes):

@@ -12,7 +12,7 @@ from shoal.stream import piles
 from shoal.stream.clock import Clock, overdue
 from shoal.stream.durations import SECOND, parse_duration
 from shoal.stream.protocols import Batch, Progress
-from shoal.stream.watermark import HANDFUL, Disorder
+from shoal.stream.watermark import HANDFUL, NO_WINDOW, Disorder
 from shoal.stream.windows import Skip, Windows
 from tests.stream.fakes import batch
 
@@ -118,9 +118,11 @@ def test_a_given_lateness_holds_from_the_start():
     assert misplaced(live(10, lateness=0), [*range(100), 89, 100, 99]) == [100, 102]
 
 
-def test_a_short_ordered_stream_does_not_wait_for_a_handful():
+@pytest.mark.parametrize("written", [NO_WINDOW, -100])
+def test_a_short_ordered_stream_does_not_wait_for_a_handful(written):
     windows = live(3600, lanes=2)
     for lane in (0, 1):
+        windows.skip(Skip(lane, 0, written))
         windows.add(batch([0, 3600, 7200], lane=lane))
     assert wait(windows, 0.1, idle=60) == [0, 3600]
 

@@ -19,6 +19,8 @@ HEAD_BYTES = 5
 # Ids that the registry does not know are remembered too, and damaged records bring any number.
 MOST_SCHEMAS = 10_000
 
+_NO_SUCH_SCHEMA = b"40403"
+
 Read = Callable[[bytes], Any]
 """From a record's bytes, after the head, to plain values."""
 
@@ -70,7 +72,7 @@ class Registry:
         try:
             answer = self._service.ask(f"/schemas/ids/{number}")
         except NotFound as error:
-            if b"error_code" not in error.body:
+            if _NO_SUCH_SCHEMA not in error.body:
                 raise ShoalError(f"{error}, but not as a schema registry does") from None
             return _refusing(f"the schema registry has no schema {number}")
         format = (answer.get("schemaType") or "avro").lower()
