@@ -118,7 +118,7 @@ def test_an_option_overrules_the_file(tmp_path):
     scipy.io.mmwrite(path := tmp_path / "a.mtx", scipy.sparse.csr_array([[0, 2], [-1, 0]]))
     with pytest.raises(ShoalError, match=r"edge \(2, 1\).*--no-weights"):
         graph_of(path)
-    assert graph_of(path, weights=False, directed=False) == ("plain", "1-2")
+    assert graph_of(path, weights=False, directed=False) == ("plain", "1-2 2-1")
     assert graph_of(path, weights=False, bipartite=True) == ("bipartite", "1-2 2-1")
 
 

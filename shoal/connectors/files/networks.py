@@ -104,7 +104,7 @@ def _matrix_market(data: bytes, name: str, kinds: dict[str, bool]) -> tuple[Netw
     bipartite = kinds.get("bipartite", height != width)
     if not bipartite:
         matrix.resize((max(height, width),) * 2)
-    directed = not bipartite and kinds.get("directed", (matrix != matrix.T).nnz > 0)
+    directed = not bipartite and (matrix != matrix.T).nnz > 0
     network = of_matrix(matrix, directed, bipartite)
     return network._replace(nodes=network.nodes + 1), {}
 
