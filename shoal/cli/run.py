@@ -7,6 +7,11 @@ from typing import Any
 
 import click
 
+from shoal.connectors.kafka.reader import COLLECTOR_THRESHOLD
+from shoal.daemon import logs
+from shoal.daemon.config import load
+from shoal.daemon.service import Daemon
+
 
 @click.command(
     "run",
@@ -35,13 +40,7 @@ def command(config: str, check: bool) -> None:
     stop = Event()
     if not check:
         _stop_on_signals(stop)
-    from shoal.daemon import logs
-    from shoal.daemon.config import load
-
     settings = load(config)
-    from shoal.connectors.kafka.reader import COLLECTOR_THRESHOLD
-    from shoal.daemon.service import Daemon
-
     daemon = Daemon(settings, stop)
     if check:
         verdict = daemon.wiring.check_checkpoints()

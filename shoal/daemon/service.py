@@ -72,7 +72,9 @@ class Daemon:
         self.wiring = Wiring(config, self.metrics.checkpoints, stop)
         self._config, self._stop = config, stop
         self._desk = Desk()
-        self._live = Live(self.metrics.registry, self.not_ready, nodes=config.http.nodes)
+        self._live = Live(
+            self.metrics.registry, self.not_ready, nodes=config.http.nodes, ask=self._desk.ask
+        )
         self._lookups = lookups.Lookups(self._desk, self._live.history, config.sink.level)
         self._loops: dict[int | None, Loop] = {}
         self._failures: dict[int | None, Failures] = defaultdict(Failures)

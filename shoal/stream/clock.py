@@ -13,6 +13,9 @@ from shoal.stream.protocols import Progress
 from shoal.stream.watermark import NO_WINDOW
 from shoal.stream.windows import Lane, Skip, Windows
 
+# After so many seconds of silence, a lane that holds too few records is judged by those.
+PAUSE = 0.25
+
 
 class Clock(NamedTuple):
     """One reading. `since` and `now` are of `time.monotonic()`."""
@@ -50,7 +53,8 @@ def overdue(windows: Windows, heard: Mapping[int, float], clock: Clock) -> list[
         goal = _last_plausible(windows, clock)
         goal += finish and (goal in windows.open or goal in _held(windows, lanes.values()))
     goals = dict.fromkeys(silent, goal)
-    for number, window in _corroborated(windows, [n for n in lanes if silence[n] > 0]).items():
+    read = [number for number in lanes if silence[number] >= min(PAUSE, clock.idle)]
+    for number, window in _corroborated(windows, read).items():
         goals[number] = max(window, goals.get(number, NO_WINDOW))
     return [Skip(n, lanes[n].edges, to) for n, to in goals.items() if to > lanes[n]["floor"]]
 

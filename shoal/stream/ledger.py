@@ -93,7 +93,7 @@ class Ledger:
             log.warning("the sink has no mark: output after the checkpoint is written again")
         for key, graph in self._graphs.items():
             graph.windows.expect(self.journal.skips(key))
-            graph.windows.keep_lanes(self._source.lanes())
+            graph.windows.drop_lanes(self._source.has_dropped)
             if saved and (unmarked or saved["output"] != self._rules.output):
                 graph.owes = True
                 graph.mix(self._rules.output)

@@ -147,6 +147,7 @@ class Loop:
         if key not in self.graphs:
             self.graphs[key] = Graph.new(self.rules, self.ledger.base)
             self.graphs[key].windows.expect(self.ledger.journal.skips(key))
+            self.graphs[key].windows.drop_lanes(self.source.has_dropped)
         return self.graphs[key]
 
     def _add(self, batch: Batch) -> Graph:

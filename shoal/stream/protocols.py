@@ -135,6 +135,10 @@ class Source(ABC):
         """The lanes that a window must wait for."""
         return (0,)
 
+    def has_dropped(self, lane: int) -> bool:
+        """Whether a lane of an earlier run will never be read again."""
+        return False
+
     def name(self, lane: int) -> tuple[str, int]:
         """A lane's topic and partition, for people."""
         return "", lane

@@ -4,7 +4,7 @@ Which window an edge joins depends only on the edges before it in its own lane a
 of that lane. It never depends on how polls are cut or lanes interleave, so a replay agrees.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -113,7 +113,7 @@ class Windows:
         passed = held["time"] // self.size <= skip.window
         times = [skip.window * self.size, *held["time"][passed].tolist()]
         if not lane.started:
-            mark["origin"] = mark["period"] = min(times)
+            mark["origin"] = min(times)
         mark["front"] = max(mark["front"], *times)
         if rows := lane.rows:
             for time, start, stop, _ in held[passed].tolist():
@@ -137,10 +137,10 @@ class Windows:
         """Whether a skip lies in the past, as all do of a lane that is read no more."""
         return skip.lane not in self.lanes or self.lanes[skip.lane].edges >= skip.edges
 
-    def keep_lanes(self, numbers: Collection[int]) -> None:
-        """Wait for no other lanes. What those hold was never borne out, and counts as late."""
+    def drop_lanes(self, dropped: Callable[[int], bool]) -> None:
+        """Wait for some lanes no more. What those hold was never borne out, and counts as late."""
         front = self.front()
-        for number in self.lanes.keys() - numbers:
+        for number in sorted(filter(dropped, self.lanes)):
             lane = self.lanes.pop(number)
             self._expected.pop(number, None)
             if lane.rows:

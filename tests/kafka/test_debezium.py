@@ -33,6 +33,7 @@ TABLES = {
     "paired": f"create table paired ({COLUMNS}, primary key (follower, followee));",
     "whole": f"create table whole (id serial primary key, {COLUMNS});"
     "alter table whole replica identity full;",
+    "half": f"create table half ({COLUMNS}, primary key (follower));",
     "plain": f"create table plain (id serial primary key, {COLUMNS});",
 }
 BEFORE = "insert into {0} (follower, followee) values (1, 2), (2, 3), (3, 4), (0, 4);"
@@ -96,6 +97,11 @@ def test_a_change_whose_old_pair_is_unknown_is_never_passed_over(captured, engin
     assert all("REPLICA IDENTITY" in reason for reason in reasons.values())
 
 
+def test_a_delete_is_doubted_when_the_key_holds_one_end(captured):
+    reasons = replayed(captured("bare", "half"))[1].values()
+    assert len([reason for reason in reasons if "deletes a row" in reason]) == 3
+
+
 def test_the_daemon_holds_the_tables_rows_through_a_restart(stage, captured):
     stage.create()
     records = captured("wrapped", "whole")
@@ -109,8 +115,9 @@ def test_the_daemon_holds_the_tables_rows_through_a_restart(stage, captured):
         daemon.until(lambda: daemon.metrics()["shoal_waiting_edges"] == 0)
         daemon.stop()
     saved = checkpoint.load(max(stage.folder.glob("checkpoints/checkpoint-*")))
-    ties = Tracker.from_state(saved["graphs"][0][1]["tracker"]).ties("pyarrow").to_pylist()
-    assert {tuple(sorted(map(str, (tie["source"], tie["target"])))) for tie in ties} == LEFT
+    tracker = Tracker.from_state(saved["graphs"][0][1]["tracker"])
+    gone = [("0", "4"), ("2", "3"), ("3", "4")]
+    assert tracker.update(list(LEFT), removed=gone).ignored == len(LEFT) + len(gone)
     first = json.loads(records[0][1])["payload"]["source"]["ts_ms"]
     assert closings(stage.client.read(stage.out))[0]["time"] == first // 500 / 2
     assert stage.client.read(f"{stage.out}.dead-letters") == []

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 from contextlib import chdir
 
 import numpy as np
@@ -130,7 +129,7 @@ def test_a_replay_under_another_version_leaves_no_stale_label(stage):
     assert len(closings(output)) == 19
 
 
-def test_a_crashed_daemon_of_format_1_resumes_from_its_offsets_and_its_mark(stage, monkeypatch):
+def test_a_crashed_daemon_of_format_1_resumes_from_its_offsets_and_its_mark(stage):
     """It had saved 5 records, the last in an open window, and then written up to window 6."""
     stream = snapshots(12)
     stage.create()
@@ -214,11 +213,11 @@ def test_a_snapshot_takes_many_transactions_and_a_crash_among_them_repeats_nothi
     stage.create()
     stage.send(stream)
     nodes, events = f"{stage.out}-nodes", f"{stage.out}-events"
-    daemon = stage.daemon(sink={"nodes_topic": nodes, "events_topic": events})
+    sink = {"nodes_topic": nodes, "events_topic": events}
+    daemon = stage.daemon(sink=sink, checkpoint={"every": "1h"})
     assert daemon.start(SMALL_TRANSACTIONS.format(last=4)).finish() == -signal.SIGKILL
-    assert daemon_waits(lambda: len(stage.client.read(nodes)) == 75) and not stage.client.read(
-        stage.out
-    )
+    assert len(list(stage.client.records(nodes, "read_uncommitted"))) == 75
+    assert not list(stage.client.records(stage.out, "read_uncommitted"))
     truth = expected(stream)
     assert stage.output(daemon.start(SMALL_TRANSACTIONS.format(last=0)), 4) == truth
     changes = [(r["time"], node) for r in truth if r["type"] == "labels" for node in r["nodes"]]
@@ -229,15 +228,6 @@ def test_a_snapshot_takes_many_transactions_and_a_crash_among_them_repeats_nothi
     assert stage.client.read(events) == timed != []
     shown = json.loads(daemon.get("/events")[1])["events"]
     assert [event["after"] for event in reversed(shown)] == [event["after"] for event in timed]
-
-
-def daemon_waits(condition):
-    """A commit's markers are written just after it returns."""
-    for _ in range(100):
-        if condition():
-            return True
-        time.sleep(0.1)
-    return False
 
 
 FAULTS = """
@@ -298,4 +288,4 @@ def test_the_text_of_ids_counts_against_the_budget(stage):
     daemon.reach("snapshots_total", 12)
     daemon.reach("evicted_nodes_total", 1)
     metrics = daemon.metrics()
-    assert 1000 * metrics["shoal_nodes"] <= metrics["shoal_memory_bytes"] <= 4 << 20
+    assert 0 < 1000 * metrics["shoal_nodes"] <= metrics["shoal_memory_bytes"] <= 4 << 20

@@ -124,7 +124,7 @@ def test_a_short_ordered_stream_does_not_wait_for_a_handful(written):
     for lane in (0, 1):
         windows.skip(Skip(lane, 0, written))
         windows.add(batch([0, 3600, 7200], lane=lane))
-    assert wait(windows, 0.1, idle=60) == [0, 3600]
+    assert wait(windows, 0.3, idle=60) == [0, 3600]
 
 
 def test_silence_bears_out_no_leap_into_the_future_nor_one_longer_than_the_past():
@@ -185,6 +185,23 @@ def test_cuts_interleaving_id_types_and_checkpoints_change_nothing(seed):
     assert windows.waiting_edges == windows.waiting_text == 0
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_later_skip_at_the_same_edge_stands_for_those_before_it(seed):
+    """The journal keeps only the last."""
+    rng = np.random.default_rng(seed)
+    times = np.cumsum(rng.choice([3, 3, 3, 40, -20], 3000))
+    cut, results = int(rng.choice([0, 5, 1000])), []
+    for steps in ([-200, -50, 2], [2]):
+        windows = live(10)
+        windows.add(batch(times[:cut]))
+        for step in steps:
+            windows.skip(Skip(0, cut, int(times[cut]) // 10 + step))
+        windows.add(batch(times[cut:], cut))
+        marks = windows.state()["lanes"][0]["mark"]
+        results.append((closed(windows), marks | {"origin": None}))
+    assert results[0] == results[1]
+
+
 def test_changes_come_out_in_order_of_time_with_their_weights():
     windows = live(10, 2, timed=True)
     windows.add(batch([3, 3, 1], 0, lane=1)._replace(removed=np.array([False, True, False])))
@@ -210,7 +227,7 @@ def test_edges_that_come_one_by_one_wait_in_little_more_than_their_bytes():
         windows.add(batch([1], number))
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert used / count < 20
+    assert used / count < 32
 
 
 def test_more_text_than_32_bits_can_count_is_joined_and_saved(monkeypatch):

@@ -80,22 +80,19 @@ class Batcher:
 
     def _spread(self, columns: Columns) -> tuple[list[int], Columns]:
         """A row for each edge. The weight and the op of a message hold for its edges with none."""
-        rows = list(zip(*(columns[role] for role in _EDGE), strict=True))
-        groups = [
-            [row] if edges is None else edges
-            for edges, row in zip(columns["edges"], rows, strict=True)
-        ]
+        groups = columns["edges"]
+        if None in groups:
+            rows = zip(groups, *(columns[role] for role in _EDGE), strict=True)
+            groups = [[row[1:]] if row[0] is None else row[0] for row in rows]
         listed = set(map(type, groups)) == {list}
         edges: list[Any] = list(chain.from_iterable(groups)) if listed else [None]
         if not set(map(type, edges)) <= {tuple, list} or not set(map(len, edges)) <= {2, 3, 4}:
             raise Malformed(f"{self._fields.shown('edges')} must list [source, target, weight, op]")
         counts = list(map(len, groups))
         self._limits.check_batch(max(counts))
-        widest = max(map(len, edges), default=0)
-        if widest == 2:
-            found = [[edge[0] for edge in edges], [edge[1] for edge in edges]]
-        else:
-            found = list(map(list, zip_longest(*edges)))
+        found = [[edge[0] for edge in edges], [edge[1] for edge in edges]]
+        for place in range(2, max(map(len, edges), default=0)):
+            found.append([edge[place] if len(edge) > place else None for edge in edges])
         spread = dict(zip_longest(_EDGE, found, fillvalue=[None] * len(edges)))
         for role in _EDGE[2:]:
             if role == "weight" and not self._fields.names(role):

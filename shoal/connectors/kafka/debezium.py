@@ -84,13 +84,14 @@ class Changes:
         if op == "m":  # A message in the database's log, which changes no row.
             return [], None
         if op == "d":
-            return [self._removal(before, record)], None
+            removal = self._removal(before, record)
+            return [removal], self._half_known(removal[:2], record)
         if op == "t":
             raise Malformed("the table was truncated, and its edges cannot be told from others")
         if op not in ("c", "r", "u") or not isinstance(after, dict):
             raise Malformed(f"it is no change event: its op is {op!r:.20}, and it needs a row")
-        new = self._source(after), self._target(after)
-        added = [(*new, self._weight(after), None)]
+        new, weight = (self._source(after), self._target(after)), self._weight(after)
+        added = [new if weight is None else (*new, weight)]
         if op != "u":
             return added, None
         if old := self._pair(before):
@@ -111,15 +112,24 @@ class Changes:
         pair = self._source(row), self._target(row)
         return None if None in pair or (pair[0] in _BLANKS and pair[1] in _BLANKS) else pair
 
+    def _half_known(self, pair: tuple[Any, ...], record: Any) -> str | None:
+        """A doubt if the key has just one end, and the other may be a blank."""
+        if any(end in _BLANKS for end in pair) and (key := self._key(record)):
+            keyed = self._source(key), self._target(key)
+            if keyed.count(None) == 1 and pair[keyed.index(None)] in _BLANKS:
+                return f"it deletes a row, but perhaps {_NO_OLD_ROW}"
+        return None
+
     def _pair_in_key(self, record: Any) -> tuple[Any, Any] | None:
+        return self._pair(self._key(record))
+
+    def _key(self, record: Any) -> Any:
         key = self._read_key(record.key) if record.key else None
-        return self._pair(key and _unwrapped(key))
+        return key and _unwrapped(key)
 
 
 def _unwrapped(message: dict[str, Any]) -> Any:
     """Without the schema that Kafka Connect's JSON converter may put around it."""
-    return (
-        message["payload"]
-        if message.keys() == {"payload"} and isinstance(message["payload"], dict | None)
-        else message
-    )
+    if len(message) == 1 and isinstance(message.get("payload", 0), dict | None):
+        return message["payload"]
+    return message

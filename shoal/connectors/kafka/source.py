@@ -125,6 +125,9 @@ class KafkaSource(Source):
     def lanes(self) -> Collection[int]:
         return self._places.keys()
 
+    def has_dropped(self, lane: int) -> bool:
+        return any(t.number == lane // TOPIC_LANES and not t.name for t in self._topics)
+
     def name(self, lane: int) -> tuple[str, int]:
         return self._places[lane]
 
