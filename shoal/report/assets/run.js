@@ -49,10 +49,11 @@ class Run {
 }
 
 class Period {
-  constructor(run, level, [start, end]) {
+  /** The range that was `asked` for is widened to times at which the log is exact. */
+  constructor(run, level, asked) {
     const log = run.log(level);
-    [start, end] = [log.exact(start, Math.floor), log.exact(end, Math.ceil)];
-    Object.assign(this, { run, level, log, start, end, clock: run.clock });
+    const [start, end] = [log.exact(asked[0], Math.floor), log.exact(asked[1], Math.ceil)];
+    Object.assign(this, { run, level, log, asked, start, end, clock: run.clock });
     this.whole = start <= run.span[0] && end >= run.span[1];
     /** Whether the events tell of the communities that are shown. */
     this.eventful = level === "main" && !run.events_apart;

@@ -75,7 +75,7 @@ class View {
 
   /** Make the period `factor` times as long, and move it by `shift` times its length. */
   nudge(factor, shift) {
-    const [{ start, end }, [first, last]] = [this.period, this.run.span];
+    const [[start, end], [first, last]] = [this.period.asked, this.run.span];
     const pace = this.run.pace ?? 1;
     const length = Math.min(last - first, Math.max(factor * (end - start), factor > 1 ? end - start + 2 * pace : pace));
     const middle = (start + end) / 2 + Math.sign(shift) * Math.max(Math.abs(shift) * length, pace);
