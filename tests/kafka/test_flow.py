@@ -210,3 +210,26 @@ def test_a_partition_added_while_running_is_read(stage):
         daemon.kill()
         stage.send(stream, 8)
         assert stage.output(daemon.start(), 9) == expected(stream)
+
+
+@pytest.mark.parametrize(
+    ("format", "kinds"), [("json", ["directed", "lasting"]), ("arrow", ["bipartite"])]
+)
+def test_every_kind_of_edge_gives_the_records_of_shoal_track(stage, format, kinds):
+    """Only the weights tell the groups apart, and lasting edges change twice within a window."""
+    rng, rows = np.random.default_rng(0), ["time,source,target,weight,op"]
+    for t in range(9):
+        for n, (a, b) in enumerate(rng.integers(30, size=(400, 2)).tolist()):
+            op = rng.choice(["add", "add", "remove"]) if "lasting" in kinds else "add"
+            weight = rng.choice([0, 0.5, 1]) + 9 * (a % 3 == b % 3)
+            rows.append(f"{t * HOUR + n // 100},{a},{b},{weight},{op}")
+    (log := stage.folder / "log.csv").write_text("\n".join(rows))
+    stage.create(partitions=1 + (format == "json"))
+    place = ["--topic", stage.edges, "--bootstrap-servers", stage.client.address]
+    shoal("publish", log, *place, "--format", format)
+    daemon = stage.daemon(tracker=dict.fromkeys(kinds, True), sink={"level": "all"}).start()
+    options = ["--window", "1h", "--level", "all", *(f"--{kind}" for kind in kinds)]
+    shoal("track", log, *options, "--out", stage.folder / "out.jsonl")
+    truth = list(map(json.loads, (stage.folder / "out.jsonl").read_text().splitlines()))
+    assert ("sides" in truth[0]) == ("bipartite" in kinds) and truth[0]["level"] == 0
+    assert stage.output(daemon, 8) == [record for record in truth if record["time"] < 8 * HOUR]

@@ -158,6 +158,11 @@ def test_nested_fields_alternatives_and_nanoseconds():
     )
     assert edges == [(1699999999.999999, *pair, 2.5) for pair in ("1b", "c2", "34")]
     assert "`call.caller.id` or `from` is missing" in reasons[3] and "`s` is missing" in reasons[4]
+    optional = Fields(weight=("s", "weight"))
+    assert decode([GOOD, GOOD[:-1] + b', "s": 2}'], optional)[0] == [
+        (1, "a", "b"),
+        (1, "a", "b", 2),
+    ]
     table = {"meta": [{"at": 10**9}], "from": [1], "call": [{"callee": 2}], "s": [3]}
     assert decode([arrow.write(table)], fields) == ([(1, "1", "2", 3)], {})
 

@@ -50,8 +50,8 @@ class Fields(Section, frozen=True):
         return () if given is None else (given,) if isinstance(given, str) else given
 
     def requires(self, role: str) -> bool:
-        """A weight is optional only by its default name, so that a mistyped one shows."""
-        optional = role in ("edges", "op") or self.names(role) == ("weight",) == (role,)
+        """A weight is optional only if its default name is among its names, so that a mistyped one shows."""
+        optional = role in ("edges", "op") or (role == "weight" and role in self.names(role))
         return bool(self.names(role)) and not optional
 
     def shown(self, role: str) -> str:
