@@ -240,17 +240,13 @@ class Loop:
             labels = self._nothing(update)
         graph.last = update.t
         graph.levels = update.levels if emit != "final" else 0
-        main, levels = (labels[update.main][1], labels) if level == "all" else (labels[0][1], ())
         start = self.rules.start(update.t)
-        made = Snapshot(
-            start, update, main, late, key, seconds, levels, changes, complete, graph.tracker
-        )
-        if (
-            level != "all"
-            and (index := level_index(level, update.main, update.levels)) != update.main
-        ):
+        made = Snapshot(start, update, labels[0][1], late, key, seconds, (), changes, complete)
+        if level == "all":
+            made = made._replace(labels=labels[update.main][1], levels=labels)
+        elif (index := level_index(level, update.main, update.levels)) != update.main:
             made = made._replace(level=index)
-        self.ledger.write(made, graph.digest)
+        self.ledger.write(made._replace(tracker=graph.tracker), graph.digest)
 
     def _nothing(self, update: Update) -> Levels:
         levels = range(update.levels) if self.rules.level == "all" else [None]

@@ -50,7 +50,7 @@ class Fields(Section, frozen=True):
         return () if given is None else (given,) if isinstance(given, str) else given
 
     def requires(self, role: str) -> bool:
-        """A weight is optional only if its default name is among its names, so that a mistyped one shows."""
+        """A weight under another name must be there, so that a mistyped one shows."""
         optional = role in ("edges", "op") or (role == "weight" and role in self.names(role))
         return bool(self.names(role)) and not optional
 
