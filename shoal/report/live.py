@@ -136,7 +136,7 @@ class Live:
         elif key in self._handed_over:
             reason = "this graph has moved to another worker"
         else:
-            reason = "this graph has ended, or another worker holds it"
+            reason = "this graph is not here now: it may have ended, or be with another worker"
         raise Missing(reason)
 
     def _live(self, key: Key) -> dict[str, Any]:

@@ -142,7 +142,7 @@ def test_a_graph_that_ends_is_let_go(daemon):
     daemon.feed(0, update({"a": 1}), key="north")
     daemon.feed(1, update(forgotten=["a"]), key="north")
     assert not daemon.sink.position()
-    assert "has ended" in daemon.get("/live.json", "key=north")["missing"]
+    assert "may have ended" in daemon.get("/live.json", "key=north")["missing"]
 
 
 def test_silence_is_plain_wherever_one_has_scrolled_and_no_graph_stands_for_another(daemon, visit):

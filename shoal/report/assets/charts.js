@@ -132,7 +132,7 @@ function decades({ P01, Q01 }) {
   return [Math.floor(Math.min(...powers)) - 0.05, Math.ceil(Math.max(...powers)) + 0.05];
 }
 
-function drawPulse(pulse) {
+function drawPulse({ pulse, not_ready: doubtful }) {
   $("pulse").hidden = !pulse.length;
   if (!pulse.length) return;
   const times = pulse.map(({ time }) => time);
@@ -142,7 +142,7 @@ function drawPulse(pulse) {
   drawLines("lag", period, area("lag", BETWEEN), { range: [0, Math.max(10, 1.1 * largest(pulse.map(({ lag }) => lag)))] });
   const { throughput, lag, waiting } = pulse.at(-1);
   show("throughput-note", `${counted(throughput, "edge")} a second; ${whole(waiting)} in open windows`);
-  show("lag-note", lag === null ? "not known" : `${counted(lag, "record")} not yet read`);
+  show("lag-note", lag === null ? "not known" : `${counted(lag, "record")} not yet read${doubtful ? ", when last known" : ""}`);
 }
 
 /** A row for each community that the node was in during the period, with a bar for each stay. */

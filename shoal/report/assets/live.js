@@ -90,7 +90,7 @@ class Live {
       history.replaceState(null, "", address(view.choice));
     }
     this.showGraphs();
-    drawPulse(state.pulse);
+    drawPulse(state);
     if (state.run && state.details !== this.details.version) {
       const details = await this.ask("details.json");
       if (turn !== this.turn) return;
