@@ -143,7 +143,7 @@ class Daemon:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"the daemon ended or took too long:\n{self.log}")
-            time.sleep(0.05)
+            time.sleep(0.1)
         return result
 
     def get(self, path: str) -> tuple[int, str]:

@@ -166,6 +166,7 @@ def test_tls_and_sasl_with_a_secret_from_the_environment(stage, broker, monkeypa
         "sasl_mechanism": "PLAIN",
         "sasl_plain_username": "ada",
         "sasl_plain_password": "${KAFKA_PASSWORD}",
+        "bootstrap_timeout_ms": 1500,
     }
     source = {"bootstrap_servers": f"127.0.0.1:{broker.ports['SASL_SSL']}", "client": client}
     daemon = stage.daemon(source=source, log={"level": "debug"})

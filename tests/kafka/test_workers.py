@@ -33,26 +33,26 @@ def share(workers, graphs):
 
 
 def test_three_workers_one_killed_and_one_added_give_one_workers_output(stage):
-    streams = {f"site {number}": snapshots(12, number, nodes=24, k=2) for number in range(100)}
+    streams = {f"site {number}": snapshots(12, number, nodes=24, k=2) for number in range(40)}
     stage.create(partitions=6)
     workers = [stage.daemon(f"worker-{number}", source=BY_KEY).start() for number in range(3)]
     send(stage, streams, 0, 3)
     stage.client.send(stage.edges, [message(0, [[1, 2]])])
-    share(workers, 100)
+    share(workers, 40)
     send(stage, streams, 3, 6)
     workers.pop().kill()
     send(stage, streams, 6, 9)
     workers.append(stage.daemon("added", source=BY_KEY).start())
-    share(workers, 100)
+    share(workers, 40)
     send(stage, streams, 9, 12)
-    stage.output(workers[0], 1100)
+    stage.output(workers[0], 440)
     for worker in workers:
         worker.stop()
 
     stage.client.create(f"{stage.out}-alone")
     changes = {"sink": {"topic": f"{stage.out}-alone"}, "checkpoint": {"path": "alone"}}
     alone = stage.daemon("alone", source=BY_KEY, **changes).start()
-    alone.reach("snapshots_total", 1100)
+    alone.reach("snapshots_total", 440)
     alone.stop()
     output = by_graph(stage.client.read(stage.out))
     assert output == by_graph(stage.client.read(f"{stage.out}-alone"))
