@@ -8,7 +8,6 @@ from time import thread_time
 from typing import Any
 from urllib.parse import parse_qsl
 
-import msgspec
 from prometheus_client import CollectorRegistry
 
 from shoal.errors import ShoalError
@@ -23,6 +22,7 @@ from shoal.report.pulse import Pulse
 from shoal.report.sink import LiveSink
 from shoal.report.timeline import Timeline
 from shoal.stream.loop import Loop
+from shoal.stream.messages import encode
 from shoal.stream.protocols import Sink
 from shoal.stream.watermark import NO_WINDOW
 
@@ -101,7 +101,7 @@ class Live:
             status, answer = HTTPStatus.OK, self._answer(path, dict(parse_qsl(query, True)))
         except Missing as missing:
             status, answer = HTTPStatus.NOT_FOUND, {"error": str(missing)}
-        return status, "application/json", msgspec.json.encode(answer) + b"\n"
+        return status, "application/json", encode(answer) + b"\n"
 
     def _run_errands(self) -> None:
         self._errands.run(self._sinks.values())

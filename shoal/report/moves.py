@@ -1,6 +1,6 @@
 """The log of moves: which node joined which community when, and how it is thinned."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,9 +78,9 @@ def real(moves: np.ndarray) -> np.ndarray:
     return moves.compress(moves["community"] != origins)
 
 
-def thinned(history: History, room: int) -> History:
-    """The history in about `room` moves a level, and without the nodes that have none left."""
-    logs = {level: _thinned(log, room) for level, log in history.logs.items()}
+def thinned(history: History, room: Callable[[Level], int]) -> History:
+    """The history in about `room(level)` moves a level, without the nodes that have none left."""
+    logs = {level: _thinned(log, room(level)) for level, log in history.logs.items()}
     used = np.zeros(len(history.names), bool)
     for log in logs.values():
         used[log.moves["node"]] = True

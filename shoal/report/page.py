@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-import msgspec
+from shoal.stream.messages import encode
 
 # They share one scope, and each uses at load time only what comes before it.
 SCRIPTS = (
@@ -24,7 +24,7 @@ COMPRESSION = 3
 
 def report_page(title: str, run: dict[str, Any], details: dict[str, Any]) -> bytes:
     """A page that shows the payload `run`, with its nodes' `details`, and may load nothing."""
-    return _page(title, _packed(msgspec.json.encode({"run": run, "details": details})), "'none'")
+    return _page(title, _packed(encode({"run": run, "details": details})), "'none'")
 
 
 @cache

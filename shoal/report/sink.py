@@ -7,8 +7,8 @@ from shoal.report.timeline import LIVE, Timeline
 from shoal.stream.protocols import Rejected, Sink, Snapshot
 from shoal.stream.tracker import Tracker
 
-# A survey reads every pair. Up to this many that is next to nothing; beyond, it waits until as
-# many edges have been tracked since the last.
+# A survey reads every pair at each level. Up to this many that is next to nothing; beyond, it
+# waits until as many edges have been tracked since the last.
 FEW_PAIRS = 50_000
 
 
@@ -26,7 +26,8 @@ class ReportSink(Sink):
             return
         if timeline.traffic.wants(timeline.snapshots):
             timeline.survey(tracker)
-            self._survey_at = timeline.edges + tracker.stats()["pairs"] - FEW_PAIRS
+            read = tracker.stats()["pairs"] * timeline.levels
+            self._survey_at = timeline.edges + read - FEW_PAIRS
 
 
 class LiveSink(Sink):

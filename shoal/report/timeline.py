@@ -18,8 +18,9 @@ from shoal.stream.messages import CONFIDENCE_DIGITS
 from shoal.stream.tracker import Tracker
 from shoal.stream.update import Event, Update
 
-# A thinned log has room for a dozen moves per node, which leaves five exact columns or more even
-# if every node moves in each. Past 100,000 nodes a further node adds four, to spare memory.
+# The main level's thinned log has room for a dozen moves per node, which leaves five exact columns
+# or more even if every node moves in each. To spare memory, other levels have four per node, as
+# has the main one past 100,000 nodes.
 MOVES_PER_NODE = 4
 MORE_MOVES_PER_NODE = 8
 NODES_WITH_MORE = 100_000
@@ -72,12 +73,13 @@ class Timeline:
         """Whether the labels under `MAIN` are really of another level than the events."""
         self.snapshots = self.edges = 0
         self._buffers: dict[Level, np.ndarray] = {}
-        self._thinned = 0
+        self._thinned: dict[Level, int] = {}
 
-    @property
-    def room(self) -> int:
+    def room(self, level: Level) -> int:
         """How many moves a level keeps when it is thinned. It is thinned at twice that."""
         nodes = len(self.history.numbers)
+        if level != MAIN:
+            return self.limits.spare_moves // 4 + MOVES_PER_NODE * nodes
         more = MORE_MOVES_PER_NODE * min(nodes, NODES_WITH_MORE)
         return self.limits.spare_moves + MOVES_PER_NODE * nodes + more
 
@@ -256,11 +258,13 @@ class Timeline:
     def _publish(self, logs: dict[Level, Log]) -> None:
         """Let readers see all of a snapshot at once."""
         self.history = self.history._replace(logs=logs)
-        longest = max(len(log.moves) for log in logs.values())
         # A log that could not be thinned to its room must grow again before the next try.
-        if longest > self._thinned * 3 // 2 and longest > 2 * self.room:
+        if any(
+            len(log.moves) > max(2 * self.room(level), self._thinned.get(level, 0) * 3 // 2)
+            for level, log in logs.items()
+        ):
             self.history, self._buffers = thinned(self.history, self.room), {}
-            self._thinned = max(len(log.moves) for log in self.history.logs.values())
+            self._thinned = {level: len(log.moves) for level, log in self.history.logs.items()}
 
 
 def _step(time: float, _: int, label: int, confidence: float, revised: bool) -> dict[str, Any]:

@@ -74,6 +74,9 @@ async function start() {
   if (data) {
     const { run, details } = JSON.parse(data);
     view.load(run, details);
+    view.drawTop();
+    await new Promise((painted) => setTimeout(painted));
+    view.drawRest();
   } else {
     $("message").textContent = "Waiting for the daemon.";
     view.live = new Live(view);

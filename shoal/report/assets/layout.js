@@ -47,11 +47,12 @@ function place(spots, points, width, height) {
     const margin = Math.min(length / 2, Math.max(reach + 4, length / (spots.length + 2), axis === "x" ? 44 : 0));
     spots.forEach((spot, i) => (spot[axis] = margin + (length - 2 * margin) * (high - low > 0.01 ? (values[i] - low) / (high - low) : 0.5)));
   }
+  const gap = Math.max(CAPTION_ROOM, Math.sqrt((width * height) / spots.length) / 4);
   for (let round = 0; round < LAYOUT_ROUNDS / 5; round++) {
     for (const a of spots) {
       for (const b of spots) {
         const distance = Math.hypot(a.x - b.x, a.y - b.y);
-        const overlap = a.radius + b.radius + CAPTION_ROOM - distance;
+        const overlap = a.radius + b.radius + gap - distance;
         if (!distance || overlap <= 0) continue;
         [a.x, a.y] = [a.x + ((a.x - b.x) * overlap) / distance / 2, a.y + ((a.y - b.y) * overlap) / distance / 2];
       }

@@ -65,6 +65,7 @@ class Live {
     show("matches");
     this.showGraphs();
     this.view.load(null, {}, "Waiting for the daemon to send this graph.");
+    this.view.draw();
     return this.refresh();
   }
 
@@ -99,6 +100,7 @@ class Live {
     // A redraw would cancel a drag that is under way. A graph that has gone stays, marked as stale.
     if (document.querySelector(".dragcover") || (view.run && !state.run)) return;
     view.load(state.run, this.details, `Nothing to show yet: ${state.missing}.`);
+    view.draw();
   }
 
   silent = () => this.failed || performance.now() - this.answered > this.rest + OVERDUE_MS;

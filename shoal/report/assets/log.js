@@ -36,6 +36,8 @@ class Log {
     return Math.min(origin + round((time - origin) / step) * step, until);
   }
 
+  exactAt = (time) => this.exact(time, Math.floor) === time;
+
   /** A node's community at a time. */
   at(node, time) {
     let move = this.starts[node + 1] - 1;

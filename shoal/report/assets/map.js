@@ -9,6 +9,7 @@ const LETTER_PIXELS = 6.4;
 /** The next finer level at which these nodes are in several communities, with them; null if none. */
 function parts({ run, end }, nodes, level) {
   for (const finer of run.numbered.filter((each) => level === "main" || each < level).reverse()) {
+    if (!run.log(finer).exactAt(end)) continue;
     const groups = run.log(finer).grouped(end, nodes);
     for (const id of groups.keys()) if (id < 0) groups.delete(id);
     if (groups.size > 1) return { level: finer, groups };
@@ -152,7 +153,8 @@ function drawMap(view) {
   show("map", drawn.map(line), spots.map(disc), captions(spots, width));
   const crumb = (text, depth) => (depth < path.length ? link(text, { open: path.slice(0, depth) }) : text);
   show("map-path", joined(["all communities", ...path.map((id) => `#${id}`)].map(crumb), " › "));
-  show("map-note", sentences(...notes));
+  const skipped = path.length > 0 && run.numbered.some((level) => !run.log(level).exactAt(period.end));
+  show("map-note", sentences(...notes, skipped && "Levels whose moves were netted at this time are passed over."));
   $("traffic").hidden = !links.length;
   view.tables.links.fill({
     columns: [

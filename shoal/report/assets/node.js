@@ -28,7 +28,9 @@ function nodeRecord({ run, period, details, live }, name) {
   const asked = live?.node(name, period.level);
   const evidence = live ? asked?.evidence : details.evidence.get(name);
   if (node !== undefined && period.log.counts[node]) {
-    const levels = run.numbered.map((level) => [level, run.log(level).at(node, period.end)]);
+    const levels = run.numbered
+      .filter((level) => run.log(level).exactAt(period.end))
+      .map((level) => [level, run.log(level).at(node, period.end)]);
     return { moves: period.log.history(node), percent: period.log.percent[node], levels, evidence };
   }
   if (!asked) return null;

@@ -95,7 +95,11 @@ function fillMovers(view) {
     rows,
     key: ({ node }) => run.names[node],
     empty: netted || run.sampled ? "None of the moves that were kept is of this period." : "No node changed community.",
-    notes: [period.nettedNote(NETTED_MOVES), period.sampledNote("These are")],
+    notes: [
+      period.nettedNote(NETTED_MOVES),
+      period.sampledNote("These are"),
+      !period.eventful && rows.length && "Revisions are told apart at the main level, so some of these may be revisions too.",
+    ],
   });
   return rows;
 }

@@ -34,12 +34,11 @@ class View {
   /** The node that is shown while none is chosen. */
   example = null;
 
-  /** Show a run, or with null only `message`. */
+  /** Take the run to draw, or with null only a `message`. */
   load(payload, details = {}, message = "") {
     this.run = payload && new Run(payload);
     this.details = payload && new Details(this.run, details);
     $("message").textContent = message;
-    this.draw();
   }
 
   /** Change the choice, and with it the address. */
@@ -105,6 +104,12 @@ class View {
   }
 
   draw() {
+    this.drawTop();
+    if (this.run) this.drawRest();
+  }
+
+  /** The panels that the first screen shows. */
+  drawTop() {
     const { run } = this;
     $("run").hidden = $("controls").hidden = $("tiles").hidden = !run;
     $("message").hidden = Boolean(run);
@@ -120,7 +125,11 @@ class View {
     this.listenToDiagram();
     drawMap(this);
     fillCommunities(this);
-    drawSizes(this, shown);
+  }
+
+  drawRest() {
+    const { run } = this;
+    drawSizes(this, this.leading());
     fillEvents(this);
     const movers = fillMovers(this);
     fillMembers(this);
