@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.state.checkpoint import Tree
+from shoal.stream.messages import EVIDENCE_DIGITS
 from shoal.stream.update import Event
 
 
@@ -40,7 +41,8 @@ class Events:
         for e in events:
             (self.revisions if e.revised else self.counts)[e.kind] += 1
             sides = e.before, e.after, e.sizes_before, e.sizes_after
-            self.entries.append(Entry(time, e.kind, *sides, e.revised, e.evidence))
+            evidence = round(float(e.evidence), EVIDENCE_DIGITS)
+            self.entries.append(Entry(time, e.kind, *sides, e.revised, evidence))
         if len(self.entries) > 3 * (most := self._most):
             older = sorted(self.entries[:-most], key=_importance)
             dropped = max(entry.time for entry in older[:-most])

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import pyarrow as pa
 import pytest
 
 from shoal.errors import ShoalError
@@ -152,6 +153,23 @@ def test_two_sides_keep_their_ids_apart(show, tmp_path):
     assert (named["names"], named["labels"]) == (["source:7", "target:7"], ["Ann", "Jaws"])
     with pytest.raises(ShoalError, match="two rows for node '7'"):
         people_of(tmp_path, timeline, "id,name\n7,Ann\n7,Jaws\n")
+
+
+def test_a_large_two_mode_community_is_mapped_with_both_sides(show):
+    users, films = range(60), range(300)
+    timeline = Timeline()
+    names = [*(("source", user) for user in users), *(("target", film) for film in films)]
+    timeline.add(0, update(dict.fromkeys(names, 0)))
+    nodes = [
+        {"node": node, "side": side, "activity": 5.0 if side == "source" else 1.0}
+        | {"confidence": 1.0, "inside": 1.0, "bridging": 0.0}
+        for side, node in names
+    ]
+    ties = [{"source": 59 - film // 5, "target": film, "weight": 1.0} for film in films]
+    portrait = Portrait(0, pa.Table.from_pylist(nodes), pa.Table.from_pylist(ties))
+    page = show(timeline, {"portrait": portrait.plain()}, at="#open=0")
+    assert sum(key.startswith("target") for key in spots(page)) == 25
+    assert page.locator("#map line").count() == 25
 
 
 def test_the_keyboard_reaches_the_search_first_and_zooms(show):

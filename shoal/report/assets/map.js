@@ -70,10 +70,21 @@ function communityNetwork(view, { level, groups }, path) {
   return { spots, links, notes, end, most: RADIUS.most };
 }
 
+/** The members to draw, given all, the most central first. Two modes have no ties within a side,
+ * so half are of the first one's side, and the rest those most strongly tied to that half. */
+function core(run, members, ties) {
+  if (!run.sided || members.length <= MOST_SPOTS) return members.slice(0, MOST_SPOTS);
+  const leading = run.parts(members[0]).side;
+  const half = new Set(members.filter((name) => run.parts(name).side === leading).slice(0, MOST_SPOTS / 2));
+  const tied = ties.filter((tie) => half.has(tie[leading])).flatMap(({ source, target }) => [source, target]);
+  return [...new Set([...half, ...tied, ...members])].slice(0, MOST_SPOTS);
+}
+
 function memberNetwork(view, nodes, path) {
   const { period, details, run } = view;
   const members = new Set(details.central(nodes, Infinity));
-  const spots = [...members].slice(0, MOST_SPOTS).map((name) => ({
+  const links = details.ties((a, b) => members.has(a) && members.has(b));
+  const spots = core(run, [...members], links).map((name) => ({
     key: name,
     size: details.figure(name, "activity") ?? 0,
     caption: clipped(details.label(name).replace(/ \((source|target)\)$/, ""), 14),
@@ -86,7 +97,7 @@ function memberNetwork(view, nodes, path) {
   const { portrait } = details;
   const notes = [
     `Discs are members at ${period.clock.text(period.end)}${run.sided ? "; squares are those of the target side" : ""}.`,
-    members.size > MOST_SPOTS && `These are ${portrait ? `the ${MOST_SPOTS} most central` : MOST_SPOTS} of ${whole(members.size)}.`,
+    members.size > MOST_SPOTS && `These are ${MOST_SPOTS}${portrait ? " central ones" : ""} of ${whole(members.size)}.`,
     portrait ? `Their sizes are activity, and lines their strongest ties, at ${period.clock.text(portrait.time)}.` : "Their ties are not known here.",
     period.sampledNote("They are"),
   ];
@@ -94,7 +105,7 @@ function memberNetwork(view, nodes, path) {
     const column = nodeColumn(view, (row) => row[name]);
     return { ...column, title, fields: (row) => ({ [name]: run.parts(row[name]).id }) };
   };
-  return { spots, links: details.ties((a, b) => members.has(a) && members.has(b)), notes, end, most: RADIUS.member };
+  return { spots, links, notes, end, most: RADIUS.member };
 }
 
 /** The lines to draw: both directions as one, and only each spot's heaviest. */
