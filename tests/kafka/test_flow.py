@@ -138,7 +138,13 @@ def test_labels_are_cut_to_the_topics_limit_and_nodes_go_to_a_compacted_topic(st
     daemon = stage.daemon(sink={"nodes_topic": nodes}, tracker={"forget_after": "3h"}).start()
     output = stage.output(daemon, 11)
     truth = expected(stream, forget_after=3)
-    assert closings(output) == closings(truth) and labels_of(output) == labels_of(truth)
+
+    def whole(records):
+        """Events that do not fit come apart from their snapshot, and in parts."""
+        members = [n for r in records for event in r.get("events", ()) for n in event["members"]]
+        return [each | {"events": None} for each in closings(records)], members, labels_of(records)
+
+    assert whole(output) == whole(truth)
     assert len(output) > len(truth)
     alive = labels_of(truth)
     table = {record.key.decode(): record.value for record in stage.client.records(nodes)}
