@@ -20,8 +20,7 @@ PAIR = np.dtype(
         ("onsets", "f4"),  # Transitions 0 -> 1; an edge in the first snapshot counts as one.
         ("persistences", "f4"),  # Transitions 1 -> 1.
         ("last", "i4"),  # The table's clock when the pair last had an edge.
-        ("first", "i2"),  # 1 if it had an edge in the first snapshot.
-        ("recent", "i2"),  # Onsets since the method last set this to 0, as far as they fit.
+        ("first", "i4"),  # 1 if it had an edge in the first snapshot.
     ]
 )
 

@@ -8,7 +8,6 @@ from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.records import HIGH, expect, likely_record, link, search
 
 ONSET, KEPT, ENDED = 0, 1, 2
-MOST_RECENT = 2**15 - 1
 NO_EDGE = np.iinfo(np.int64).max
 
 
@@ -28,7 +27,6 @@ def compare(
     keys: np.ndarray,
     kinds: np.ndarray,
     pairs: np.ndarray,
-    repeats: np.ndarray,
     edge_places: np.ndarray,
     places: np.ndarray,
 ) -> tuple[int, int]:
@@ -54,7 +52,7 @@ def compare(
         prefetch(now, new + STREAM_AHEAD)
         prefetch(before, old + STREAM_AHEAD)
         prefetch(keys, count + STREAM_AHEAD)
-        keys[at], repeats[at] = min(a, b), 0
+        keys[at] = min(a, b)
         kinds[at] = np.uint8(a >= b) + np.uint8(a > b)
         pairs[at] = before_pairs[uint64(old)] if old < len(before) else -1
         edge_places[uint64(new)] = places[uint64(onsets)] = count
@@ -70,16 +68,14 @@ def count_persistences(
     records: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
-    repeats: np.ndarray,
-    unit: float,
     clock: int,
     count: int,
     edges: np.ndarray,
     last_seen: np.ndarray,
     t: int,
 ) -> None:
-    """Add a persistence to the pairs at the last `count` places, and note in `repeats` how many
-    they had. Being the lighter half of a step, it also sets `last_seen` at both ends of `edges`."""
+    """Add a persistence to the pairs at the last `count` places. Being the lighter half of a
+    step, it also sets `last_seen` at both ends of `edges`."""
     for key in edges:
         last_seen[uint32(key >> 32)] = last_seen[uint32(key)] = t
     last = len(places) - 1
@@ -87,8 +83,7 @@ def count_persistences(
         prefetch(records, pairs[uint32(places[uint64(last - min(row + 2 * AHEAD, count - 1))])])
         place = uint32(places[uint64(last - row)])
         record = records[uint32(pairs[place])]
-        repeats[place] = record.persistences / unit
-        record.persistences += unit
+        record.persistences += 1
         record.last = clock
 
 
@@ -97,8 +92,6 @@ def count_onsets(
     records: np.ndarray,
     pairs: np.ndarray,
     places: np.ndarray,
-    repeats: np.ndarray,
-    unit: float,
     clock: int,
     count: int,
     keys: np.ndarray,
@@ -106,12 +99,10 @@ def count_onsets(
     rows: np.ndarray,
     size: int,
     first: bool,
-    refractory: float,
 ) -> int:
     """Add an onset to the keys at the first `count` places, making records; return the new `size`.
 
-    Fills in `pairs`, and in `repeats` how many onsets each had. An onset within `refractory` ticks
-    of the pair's last edge counts in proportion to the gap. Costs O(1) per onset.
+    Fills in `pairs`. Costs O(1) per onset.
     """
     mask, last = len(index) - 1, count - 1
     for row in range(count):
@@ -126,15 +117,12 @@ def count_onsets(
         if not index[at]:
             record = records[uint64(size)]
             record.low, record.high = keys[place] >> 32, keys[place] & HIGH
-            record.onsets, record.persistences, record.recent, record.first = 0, 0, 0, first
+            record.onsets, record.persistences, record.first = 0, 0, first
             link(records, rows, size)
             size += 1
             index[at] = tag | size
         pairs[place] = (index[at] & mask) - 1
         record = records[uint32(pairs[place])]
-        repeats[place] = record.onsets / unit
-        gap = (clock - record.last) & 0x7FFFFFFF
-        record.onsets += unit * gap / refractory if gap < refractory and record.onsets else unit
-        record.recent = min(record.recent + 1, MOST_RECENT)
+        record.onsets += 1
         record.last = clock
     return size

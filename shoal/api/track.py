@@ -156,7 +156,7 @@ def new_tracker(window: int, forget_after: Any = None, **options: Any) -> Tracke
     if isinstance(forget_after, str | timedelta):
         forget_after = -(-parse_window(forget_after).length // window)
     tracker = Tracker(forget_after=forget_after, **options)
-    tracker.window = window  # type: ignore[attr-defined]
+    tracker.window = window
     return tracker
 
 

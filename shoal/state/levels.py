@@ -1,5 +1,6 @@
 """The levels around the main one: one finer, and some coarser."""
 
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -65,22 +66,49 @@ class Levels(Stored):
     def drop(self, slots: np.ndarray) -> None:
         self.circles[slots], self.sureness[slots], self.reported[slots] = NO_GROUP, 1, -2
 
-    def found(self, numbers: np.ndarray, like: np.ndarray | None = None) -> None:
-        """Note new communities, which have the ancestors of those that they are `like`, or none."""
+    def found(self, numbers: np.ndarray, like: int | None = None) -> None:
+        """Note new communities, which have the ancestors of one that they are `like`, or none."""
         self._cover()
         self.usual[numbers] = NO_GROUP
         self.ancestors[numbers] = NO_GROUP if like is None else self.ancestors[like]
 
-    def set_circles(self, slots: np.ndarray, circles: np.ndarray, sureness: np.ndarray) -> None:
-        self.circles[slots], self.sureness[slots] = circles, sureness
+    def leave(self, slots: np.ndarray) -> None:
+        """Put nodes that are changing community in its usual circle."""
+        if self.finer:
+            self.circles[slots], self.sureness[slots] = NO_GROUP, 1
+
+    def prune(self) -> None:
+        """Drop the levels that say nothing: those of one community, or equal to a neighbour."""
+        self.complete()
+        alive = self._membership.sizes > 0
+        counts = [
+            int(np.count_nonzero(alive)),
+            *(len(np.unique(each)) for each in self.ancestors["id"][alive].T),
+        ]
+        telling = [1 < count < below for below, count in pairwise(counts)]
+        if not all(telling):
+            self.ancestors = self.ancestors[:, np.array(telling)].copy()
+        if self.finer and self.circles["id"].max() < 0:
+            self.finer, self.usual[:] = False, NO_GROUP
+
+    def set_circles(
+        self, slots: np.ndarray, circles: np.ndarray, sureness: np.ndarray, usual: np.ndarray
+    ) -> None:
+        self._touch(usual != self.usual)
+        self.circles[slots], self.sureness[slots], self.usual = circles, sureness, usual
         self._touched.append(slots)
 
-    def set_ancestors(self, ancestors: np.ndarray, occupied: np.ndarray) -> None:
-        self._cover()
+    def set_ancestors(self, ancestors: np.ndarray) -> None:
         if ancestors.shape == self.ancestors.shape:
-            differs = np.append((ancestors != self.ancestors).any(axis=1), False)
-            self._touched.append(occupied[differs[self._membership.labels[occupied]]])
+            self._touch((ancestors != self.ancestors).any(axis=1))
         self.ancestors = ancestors
+
+    def parents(self) -> np.ndarray | None:
+        """For each community number, a number that it shares with its parent's other children."""
+        if not self.ancestors.shape[1]:
+            return None
+        ids = self.ancestors["id"][:, 0]
+        return np.unique(np.where(ids < 0, -1 - np.arange(len(ids)), ids), return_inverse=True)[1]
 
     def new_groups(self, count: int) -> np.ndarray:
         groups = np.empty(count, GROUP)
@@ -143,6 +171,11 @@ class Levels(Stored):
             found.append(slots[ids != self.reported[slots, column]])
             self.reported[slots, column] = ids
         return [*found[: self.main], changed, *found[self.main :]]
+
+    def _touch(self, communities: np.ndarray) -> None:
+        if communities.any():
+            members = np.flatnonzero(np.append(communities, False)[self._membership.labels])
+            self._touched.append(members.astype(np.int32))
 
     def _cover(self) -> None:
         count = len(self._membership.ids)

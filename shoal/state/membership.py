@@ -1,6 +1,5 @@
 """Who belongs to which community, under ids that last."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +11,10 @@ from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.stored import Stored, grown
 
 UNREPORTED = -2
+
+Communities = tuple[np.ndarray, np.ndarray]
+"""Some communities' numbers or ids, and their sizes."""
+NOBODY = NO_SLOTS, NO_SLOTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,52 +84,72 @@ class Membership(Stored):
 
     def drop(self, slots: np.ndarray) -> None:
         """Take forgotten nodes out of their communities."""
-        self.assign(slots, np.full(len(slots), -1, np.int32))
+        self.assign(slots, np.full(len(slots), -1, np.int32), revised=False)
         self.confidence[slots], self.reported[slots] = np.nan, UNREPORTED
-        self._touched = [np.setdiff1d(touched, slots) for touched in self._touched]
+        self._touched = [np.setdiff1d(np.concatenate(self._touched), slots)]
 
-    def assign(self, slots: np.ndarray, labels: np.ndarray) -> None:
+    def vacancies(self, count: int) -> np.ndarray:
+        """So many numbers that are not in use."""
+        self._cover(int(np.count_nonzero(self.ids >= 0)) + count)
+        return np.flatnonzero(self.ids < 0)[:count].astype(np.int32)
+
+    def assign(self, slots: np.ndarray, labels: np.ndarray, revised: bool = True) -> None:
         """Move these distinct slots (int32) to these numbers (int32). Costs len(slots)."""
         if not len(slots):
             return
-        if (count := int(labels.max()) + 1) > len(self.ids):
-            self.ids = grown(self.ids, count, -1)
-            self.sizes, self.born = grown(self.sizes, count), grown(self.born, count)
+        self._cover(int(labels.max()) + 1)
         before = self.labels.take(slots)
         self._touched.append(slots)
         if _move(self.labels, self.sizes, slots, labels):
-            self._note_births_and_ends(before, labels)
+            self._note_births(slots, labels, revised, 0.0)
+            self._note_ends(slots, before, labels, revised)
 
-    def adopt(
-        self, proposal: np.ndarray, newcomers: np.ndarray | None = None, count: int = 0
-    ) -> Lineage:
+    def regroup(
+        self,
+        kind: str,
+        slots: np.ndarray,
+        labels: np.ndarray,
+        revised: bool,
+        evidence: float,
+        parts: Communities | None = None,
+    ) -> None:
+        """`assign`, as one event. A birth or a split leads to vacant numbers. A merge or a death
+        empties its `parts`, but for the one that the others join."""
+        before, evidence = self.labels.take(slots), float(evidence)
+        if kind == "split":
+            parts = before[:1], self.sizes[before[:1]]
+        was = (NO_SLOTS, NO_SLOTS) if parts is None else (self.ids[parts[0]], parts[1])
+        self._touched.append(slots)
+        _move(self.labels, self.sizes, slots, labels)
+        numbers = NO_SLOTS if kind == "death" else np.unique(labels)
+        fresh = numbers[self.ids[numbers] < 0]
+        self.ids[fresh], self.born[fresh] = self.new_ids(len(fresh)), self.t
+        if parts is not None:
+            self.ids[parts[0][self.sizes[parts[0]] == 0]] = -1
+        if kind == "split" and self.sizes[before[0]]:
+            numbers = np.append(before[0], numbers)
+        self._note(kind, was, (self.ids[numbers], self.sizes[numbers]), slots, revised, evidence)
+        if kind == "birth" and (self.sizes[before[before >= 0]] == 0).any():
+            self._note_ends(slots, before, np.full(len(slots), -1), revised)
+
+    def adopt(self, proposal: np.ndarray, evidence: float = 0.0, count: int = 0) -> Lineage:
         """Replace all labels by a proposal for the first len(proposal) slots, -1 where vacant.
 
         The proposal's numbers (at least `count`) become those in use, and take over ids by overlap.
-        A community made mostly of `newcomers` (a mask) is a birth, wherever they had been put.
         """
-        old = self.labels[: len(proposal)]
-        count = max(count, int(proposal.max(initial=-1)) + 1)
-        if newcomers is None:
-            newcomers = np.zeros(len(proposal), bool)
-        lineage = trace(old, proposal, newcomers, len(self.ids), count)
+        old, count = self.labels[: len(proposal)], max(count, int(proposal.max(initial=-1)) + 1)
+        lineage = trace(old, proposal, len(self.ids), count)
         sizes = np.bincount(proposal[proposal >= 0], minlength=count)
         kept = lineage.continues >= 0
         fresh = np.flatnonzero(~kept & (sizes > 0))
         ids, born = np.full(count, -1), np.full(count, self.t)
         ids[kept], born[kept] = (a[lineage.continues[kept]] for a in (self.ids, self.born))
         ids[fresh] = self.new_ids(len(fresh))
-        self._note_lineage(lineage, ids, sizes)
+        self._note_lineage(lineage, proposal, ids, sizes, float(evidence))
         self._touched.append(np.flatnonzero((old >= 0) | (proposal >= 0)).astype(np.int32))
         old[:] = proposal
         self.ids, self.sizes, self.born = ids, sizes, born
         return lineage
-
-    def community_ids(self, slots: np.ndarray) -> np.ndarray:
-        """The id of each slot's community, or -1."""
-        found = np.empty(len(slots), np.int64)
-        _ids(self.labels, self.ids, slots, found)
-        return found
 
     def is_reported(self, slots: np.ndarray) -> np.ndarray:
         return self.reported.take(slots) != UNREPORTED
@@ -145,44 +168,72 @@ class Membership(Stored):
         self.next_id += count
         return np.arange(self.next_id - count, self.next_id)
 
-    def _note(self, kind: str, before: Iterable[np.ndarray], after: Iterable[np.ndarray]) -> None:
-        """Record an event from the (ids, sizes) before and after it."""
-        was, sizes_before, now, sizes_after = (tuple(a.tolist()) for a in (*before, *after))
-        self._events.append(Event(kind, was, now, sizes_before, sizes_after))
+    def _cover(self, count: int) -> None:
+        self.ids = grown(self.ids, count, -1)
+        self.sizes, self.born = grown(self.sizes, count), grown(self.born, count)
 
-    def _note_births_and_ends(self, before: np.ndarray, after: np.ndarray) -> None:
-        """Note the communities that some moves have started, emptied, or poured into another."""
-        nothing = NO_SLOTS, NO_SLOTS
+    def _note(
+        self,
+        kind: str,
+        before: Communities,
+        after: Communities,
+        slots: np.ndarray,
+        revised: bool,
+        evidence: float,
+    ) -> None:
+        was, sizes_before, now, sizes_after = (tuple(a.tolist()) for a in (*before, *after))
+        members, sides = tuple(self._nodes.ids(slots).tolist()), self._nodes.sides(slots)
+        told = members, bool(revised), evidence, None if sides is None else tuple(sides.tolist())
+        self._events.append(Event(kind, was, now, sizes_before, sizes_after, *told))
+
+    def _note_births(
+        self, slots: np.ndarray, after: np.ndarray, revised: bool, evidence: float
+    ) -> None:
         for number in np.flatnonzero((self.sizes > 0) & (self.ids < 0)):
             at = [number]
             self.ids[at], self.born[at] = self.new_ids(1), self.t
-            self._note("birth", nothing, (self.ids[at], self.sizes[at]))
+            now = self.ids[at], self.sizes[at]
+            self._note("birth", NOBODY, now, slots[after == number], revised, evidence)
+
+    def _note_ends(
+        self, slots: np.ndarray, before: np.ndarray, after: np.ndarray, revised: bool
+    ) -> None:
+        """Note the communities that some moves have emptied, or poured into another."""
         for number in np.flatnonzero((self.sizes == 0) & (self.ids >= 0)):
+            members = slots[before == number]
             targets, counts = np.unique(after[before == number], return_counts=True)
             into, lost = targets[counts.argmax()], counts.sum()
-            if into >= 0 and self.sizes[into] > counts.max() >= lost / 2:
+            if into >= 0 and self.sizes[into] > counts.max() > lost / 2 >= 1:
                 sizes = np.array([self.sizes[into] - counts.max(), lost])
                 if lost > sizes[0]:  # The larger part keeps its id, whichever way the nodes went.
                     for array in (self.ids, self.born):
                         array[[into, number]] = array[[number, into]]
-                    self._touched.append(np.flatnonzero(self.labels == into).astype(np.int32))
-                    sizes = sizes[::-1]
-                was = self.ids[[into, number]], sizes
-                self._note("merge", was, (self.ids[[into]], self.sizes[[into]]))
+                    everyone = np.flatnonzero(self.labels == into).astype(np.int32)
+                    self._touched.append(everyone)
+                    sizes, members = sizes[::-1], np.setdiff1d(everyone, members)
+                was, now = (self.ids[[into, number]], sizes), (self.ids[[into]], self.sizes[[into]])
+                self._note("merge", was, now, members, revised, 0.0)
             else:
-                self._note("death", (self.ids[[number]], np.array([lost])), nothing)
+                was = self.ids[[number]], np.array([lost])
+                self._note("death", was, NOBODY, members, revised, 0.0)
             self.ids[number] = -1
 
-    def _note_lineage(self, lineage: Lineage, ids: np.ndarray, sizes: np.ndarray) -> None:
-        heir = np.full(len(self.ids), -1)
+    def _note_lineage(
+        self, lineage: Lineage, new: np.ndarray, ids: np.ndarray, sizes: np.ndarray, evidence: float
+    ) -> None:
+        heir, old = np.full(len(self.ids), -1), self.labels[: len(new)]
         kept = np.flatnonzero(lineage.continues >= 0)
         heir[lineage.continues[kept]] = kept
         fresh = np.flatnonzero((lineage.continues < 0) & (sizes > 0))
         gone = np.flatnonzero((heir < 0) & (self.ids >= 0))
+        moved = np.flatnonzero(np.append(self.ids, -1)[old] != np.append(ids, -1)[new])
 
         def note(kind: str, olds: list[int], news: list[int]) -> None:
             olds, news = ([number for number in side if number >= 0] for side in (olds, news))
-            self._note(kind, (self.ids[olds], self.sizes[olds]), (ids[news], sizes[news]))
+            ending = kind in ("merge", "death")
+            members = moved[np.isin(old[moved], olds) if ending else np.isin(new[moved], news)]
+            was, now = (self.ids[olds], self.sizes[olds]), (ids[news], sizes[news])
+            self._note(kind, was, now, members, True, evidence)
 
         for into, parts in _grouped(gone, lineage.destination[gone]).items():
             if into >= 0:
@@ -219,12 +270,6 @@ def _move(labels: np.ndarray, sizes: np.ndarray, slots: np.ndarray, targets: np.
             sizes[old] -= 1
             empty |= sizes[old] == 0
     return empty
-
-
-@kernel
-def _ids(labels: np.ndarray, ids: np.ndarray, slots: np.ndarray, found: np.ndarray) -> None:
-    for row in range(len(slots)):
-        found[row] = ids[labels[slots[row]]] if labels[slots[row]] >= 0 else -1
 
 
 @kernel

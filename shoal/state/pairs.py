@@ -17,9 +17,6 @@ PAIR_BYTES = records.PAIR.itemsize + 11
 # The records grow by this factor. Untouched pages cost nothing, while copying them does.
 ROOM = 4
 
-# Counts are rescaled before `unit` nears the top of float32.
-MOST_UNIT = 1e24
-
 
 class Transitions(NamedTuple):
     """Every pair with an edge in this snapshot or the last, in order of key."""
@@ -30,8 +27,6 @@ class Transitions(NamedTuple):
     """ONSET, KEPT or ENDED."""
     pairs: np.ndarray
     """Positions in `Pairs.records`."""
-    repeats: np.ndarray
-    """The pair's earlier onsets for an onset, its earlier persistences for a persistence."""
     onsets: int
     edges: int
 
@@ -40,11 +35,11 @@ class Pairs(Stored):
     """One record per pair that has met (see `records.PAIR`), linked into a row per node.
 
     A pair has an edge now if its `last` equals `clock`; its endings are its onsets, less one if it
-    has. Counts are stored in multiples of `unit`, which is 1 unless the method fades them.
+    has.
     To walk a row, start at `rows[slot]` and call `records.follow` until the pair is -1.
     """
 
-    FIELDS = "records size blank rows live_keys live clock unit refractory"
+    FIELDS = "records size blank rows live_keys live clock"
 
     def __init__(self) -> None:
         self.records = np.zeros(0, records.PAIR)
@@ -57,9 +52,6 @@ class Pairs(Stored):
         self.live = np.empty(0, np.int32)
         """Their records."""
         self.clock = 0
-        self.unit = 1.0
-        self.refractory = 0.0
-        """Set by a method that counts an onset in part if it comes sooner after the last edge."""
         self._index = np.zeros(0, np.uint32)
 
     @property
@@ -87,17 +79,17 @@ class Pairs(Stored):
         now.sort()
         room = len(now) + len(self.live)
         keys, pairs = scratch(room, np.int64), scratch(room, np.int32)
-        kinds, repeats = scratch(room, np.uint8), scratch(room, np.float32)
+        kinds = scratch(room, np.uint8)
         live, places = scratch(len(now) + 1, np.int32), scratch(len(now) + 2, np.int32)
         edges, onsets = transitions.compare(
-            now, self.live_keys, self.live, keys, kinds, pairs, repeats, live, places
+            now, self.live_keys, self.live, keys, kinds, pairs, live, places
         )
         count = len(self.live) + onsets
         self._make_room(self.size + onsets)
         self.clock = (self.clock + (count > 0)) % 2**31
         self.live_keys, self.live = now[:edges], live[:edges]
-        shared = self.records, pairs, places, repeats, self.unit, self.clock
-        new = onsets, keys, self._index, self.rows, self.size, first, self.refractory
+        shared = self.records, pairs, places, self.clock
+        new = onsets, keys, self._index, self.rows, self.size, first
         kept = edges - onsets, self.live_keys, last_seen, t
         self.size, _ = together(
             partial(transitions.count_onsets, *shared, *new),
@@ -105,17 +97,7 @@ class Pairs(Stored):
             edges,
         )
         records.look_up(self.live, pairs)
-        return Transitions(
-            keys[:count], kinds[:count], pairs[:count], repeats[:count], onsets, edges
-        )
-
-    def fade(self, factor: float) -> None:
-        """Multiply every count by `factor`, in constant time but for a rare rescaling."""
-        self.unit /= factor
-        if self.unit > MOST_UNIT:
-            for field in ("onsets", "persistences"):
-                self.used()[field] /= self.unit
-            self.unit = 1.0
+        return Transitions(keys[:count], kinds[:count], pairs[:count], onsets, edges)
 
     def drop(self, slots: np.ndarray) -> None:
         """Forget every pair of these nodes, none of which has an edge now."""

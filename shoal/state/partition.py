@@ -83,8 +83,8 @@ class Partition:
 @cache
 def empty_partition(id_type: type, two_modes: bool = False) -> Partition:
     """The partition of no nodes, which most small updates report."""
-    columns = np.empty(0, id_type), np.empty(0, np.int64), np.empty(0, np.float32)
-    return Partition(*columns, np.empty(0, object) if two_modes else None)
+    side = np.empty(0, object) if two_modes else None
+    return Partition(np.empty(0, id_type), np.empty(0, np.int64), np.empty(0, np.float32), side)
 
 
 def make_frame(columns: dict[str, np.ndarray], library: str) -> Any:

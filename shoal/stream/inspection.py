@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from shoal.stream.methods.base import Context, Method
+from shoal.state.method import Context, Method
 
 Columns = dict[str, np.ndarray]
 

@@ -2,31 +2,51 @@
 
 from typing import Any
 
+import numpy as np
+
+from shoal.algorithms.records import PAIR
+from shoal.auto.method import Auto
 from shoal.errors import ShoalError
-from shoal.state.levels import Levels
-from shoal.state.membership import Membership
-from shoal.state.nodes import Nodes
+from shoal.state.method import Context, Method
 from shoal.state.stored import Tree
 
-
-def added(tree: Tree) -> set[str]:
-    """The settings that the tree's format did not have."""
-    return set() if "format" in tree else {"directed", "bipartite", "lasting"}
+ADDED_SETTINGS = {"directed", "bipartite", "lasting"}
 
 
-def upgraded(tree: Tree, settings: dict[str, Any]) -> Tree:
-    """The tree in the present format. Format 1 did not name itself."""
+def from_first(tree: Tree, settings: dict[str, Any], context: Context, method: Method) -> Tree:
+    """A tree of format 1, which did not name itself, as one of format 2. The other arguments are
+    those of a new tracker with the same settings, and are used up."""
     try:
-        return tree if "format" in tree else _from_first(tree, settings)
+        tree = dict(tree)
+        pairs = tree.pop("pairs")
+        context.nodes.restore(tree["nodes"])
+        context.membership.restore(tree["membership"])
+        context.levels.reserve(context.nodes.capacity)
+        if isinstance(method, Auto):
+            _resume(method, pairs, tree["method"]["core"]["estimates"]["pace"], context)
+            own = method.state()
+        else:
+            own = tree["method"] | {"pairs": _counts(pairs)}
     except KeyError as error:
         raise ShoalError(f"this checkpoint lacks field {error}") from None
+    new = {"format": 2, "settings": settings, "window": None, "levels": context.levels.state()}
+    return tree | new | {"method": own}
 
 
-def _from_first(tree: Tree, settings: dict[str, Any]) -> Tree:
-    tree = dict(tree)
-    pairs, levels = tree.pop("pairs"), Levels(Membership(Nodes()))
-    levels.reserve(len(tree["membership"]["labels"]))
-    method = (
-        tree["method"] | {"pairs": pairs} | ({"live": []} if settings["method"] == "auto" else {})
-    )
-    return tree | {"format": 2, "settings": settings, "levels": levels.state(), "method": method}
+def _counts(pairs: Tree) -> Tree:
+    """The pair table without what only the first default method used."""
+    records = np.zeros(len(pairs["records"]), PAIR)
+    for name in PAIR.names or ():
+        records[name] = pairs["records"][name]
+    kept = {name: value for name, value in pairs.items() if name not in ("unit", "refractory")}
+    return kept | {"records": records}
+
+
+def _resume(method: Auto, pairs: Tree, pace: float, context: Context) -> None:
+    """Every pair becomes a tie. `pace` is the onsets per node in a snapshot, about its rounds."""
+    records = pairs["records"]
+    records = records[(records["low"] >= 0) & (records["high"] >= 0)]
+    contacts = np.maximum((records["onsets"] + records["persistences"]) / pairs["unit"], 1)
+    ages = (pairs["clock"] - records["last"].astype(np.int64)) % 2**31 * pace
+    method.reserve(context.nodes.capacity)
+    method.resume(records["low"].copy(), records["high"].copy(), contacts, ages)

@@ -14,12 +14,12 @@ from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, surplus
 from shoal.state.edges import Edges, as_edges
 from shoal.state.levels import Level, Levels, level_index
 from shoal.state.membership import Membership
+from shoal.state.method import Contacts, Context
 from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.partition import SIDES, Partition, empty_partition, make_frame
 from shoal.state.stored import Stored, Tree
 from shoal.stream import inspection, methods, migration
 from shoal.stream.changes import with_removals
-from shoal.stream.methods.base import Contacts, Context
 from shoal.stream.update import Update
 
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
@@ -54,7 +54,7 @@ class Tracker(Stored):
     """
 
     FIELDS = """
-        format settings t given evicted_pairs evicted_nodes _nodes _membership _levels method
+        format settings t window given evicted_pairs evicted_nodes _nodes _membership _levels method
     """
 
     def __init__(
@@ -89,6 +89,8 @@ class Tracker(Stored):
         self.configure(memory=memory, forget_after=forget_after)
         self.t: int | None = None
         """The number of the latest snapshot."""
+        self.window: int | None = None
+        """A snapshot's length in microseconds, if a command has noted it."""
         self.given = isinstance(init, Partition)
         self.evicted_pairs = self.evicted_nodes = 0
         self._nodes = Nodes(bool(bipartite))
@@ -204,9 +206,13 @@ class Tracker(Stored):
         if not {"settings", "nodes", "method"} <= tree.keys():
             raise ShoalError("this checkpoint does not hold a tracker")
         tracker = cls(**tree["settings"])
-        if odd := tracker.settings.keys() - tree["settings"].keys() - migration.added(tree):
-            raise ShoalError(f"this checkpoint lacks the setting {min(odd)!r}")
-        tracker.restore(migration.upgraded(tree, tracker.settings))
+        lacking = tracker.settings.keys() - tree["settings"].keys()
+        if "format" not in tree:
+            lacking -= migration.ADDED_SETTINGS
+            tree = migration.from_first(tree, tracker.settings, tracker._context, tracker.method)
+        if lacking:
+            raise ShoalError(f"this checkpoint lacks the setting {min(lacking)!r}")
+        tracker.restore(tree)
         if tracker.given:
             tracker.method._init = "given"
         return tracker

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from shoal import Partition, Tracker
-from shoal.stream.methods.auto import refits, reviews
 from tests.engine.streams import draw, error, feed, planted, tracked
 
 SIZE, INSIDE, BETWEEN = 80, 0.06, 0.002
@@ -110,25 +109,13 @@ def test_contemporaries_are_no_community(k, forget_after):
 def test_a_large_clear_stream_that_turns_slow_keeps_its_labels():
     *stream, (edges, truth) = planted(12, nodes=3000, degree=10)
     tracker = tracked(snapshot for snapshot, _ in stream)
-    assert tracker.method.core.settled
-    tracker.method.reviews.lead = -100.0  # The resting filter had predicted better.
     assert feed(tracker, [edges] * 6) == []
     assert error(tracker, truth) == 0
 
 
-def test_a_slow_graph_whose_community_counts_as_absent_is_left_alone():
-    rng = np.random.default_rng(0)
-    tracker = tracked([draw(rng, np.zeros(100, int), 0.2, 0), [(0, 1), (1, 2)]])
-    tracker.method.core.epoch_starts = [0, 0, 1, 1]  # Three of a hundred were seen lately.
-    tracker.method.reviews.glance(seed=0)
-    assert tracker.partition().to_dict() == dict.fromkeys(range(100), 0)
-
-
-def test_two_communities_that_began_as_one_do_not_wait_their_turn(monkeypatch):
-    monkeypatch.setattr(reviews, "PROBED_PAIRS", 0)
-    monkeypatch.setattr(refits.Refits, "run", lambda *arguments, **options: None)
+def test_two_communities_that_began_as_one_are_told_apart():
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(20), 40)
     tracker = Tracker(init=Partition(np.arange(800), np.minimum(truth, 18), np.ones(800)))
     events = feed(tracker, (draw(rng, truth, 0.15, 0.001) for _ in range(30)))
-    assert [event.kind for event in events] == ["split"]
+    assert [(event.kind, event.revised) for event in events] == [("split", True)]
     assert error(tracker, truth) < 0.01

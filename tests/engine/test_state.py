@@ -122,7 +122,7 @@ def test_ever_new_ids_reach_a_flat_memory_line(settings):
 
 def test_a_dropped_tracker_is_freed_without_the_collector():
     tracker = tracked(edges for edges, _ in planted(20, nodes=100))
-    records = weakref.ref(tracker.method._pairs.records)
+    records = weakref.ref(tracker.method.engine.ties.records)
     gc.disable()
     del tracker
     freed = records() is None
@@ -141,7 +141,7 @@ for edges, _ in planted(9, nodes=45_000, k=5, degree=8, drift=0.01):
     tracker.update(rng.permuted(rng.permutation(edges), axis=1))
     found = tracker.partition()
     digest.update(found.nodes.tobytes() + found.labels.tobytes() + found.confidence.tobytes())
-print(tracker.method.core.settled, digest.hexdigest())
+print(tracker.stats()["communities"], digest.hexdigest())
 """
 
 
@@ -153,5 +153,5 @@ def test_labels_do_not_depend_on_edge_order_hash_seed_or_threads():
         return subprocess.check_output(command, env=os.environ | settings, cwd=folder, text=True)
 
     one = digest("1")
-    assert one.startswith("True")
+    assert one.startswith("5 ")
     assert one == digest("2")

@@ -1,20 +1,25 @@
 """The tracking methods, one per file."""
 
-from importlib import import_module
 from inspect import signature
 from typing import Any
 
+from shoal.auto.method import Auto
 from shoal.errors import ShoalError
-from shoal.stream.methods.base import Context, Method
+from shoal.state.method import Context, Method
+from shoal.stream.methods.known import Known
+from shoal.stream.methods.learned import Learned
+from shoal.stream.methods.persistent import Persistent
+from shoal.stream.methods.rates import Rates
+from shoal.stream.methods.semi_supervised import SemiSupervised
 
 SETTINGS = ("k", "init", "forget_after", "seed", "memory", "directed", "bipartite", "lasting")
-METHODS = {
-    "auto": "auto:Auto",
-    "known": "known:Known",
-    "learned": "learned:Learned",
-    "persistent": "persistent:Persistent",
-    "rates": "rates:Rates",
-    "semi-supervised": "semi_supervised:SemiSupervised",
+METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
+    "known": Known,
+    "learned": Learned,
+    "persistent": Persistent,
+    "rates": Rates,
+    "semi-supervised": SemiSupervised,
 }
 
 
@@ -22,8 +27,7 @@ def build(name: str, context: Context, options: dict[str, Any]) -> Method:
     """The named method, with its options checked."""
     if name not in METHODS:
         raise ShoalError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    module, attribute = METHODS[name].split(":")
-    method = getattr(import_module(f"{__name__}.{module}"), attribute)
+    method = METHODS[name]
     try:
         signature(method).bind(context, **options)
     except TypeError as error:

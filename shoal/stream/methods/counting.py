@@ -9,9 +9,9 @@ import numpy as np
 from shoal.algorithms.records import row_of
 from shoal.errors import ShoalError
 from shoal.state.budget import REFILL
+from shoal.state.method import Contacts, Context, Method, Ties
 from shoal.state.nodes import NO_SLOTS
 from shoal.state.pairs import PAIR_BYTES, Pairs, Transitions
-from shoal.stream.methods.base import Contacts, Context, Method, Ties
 
 # Whatever the budget, records are numbered in 32 bits.
 MOST_PAIRS = 1 << 30

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shoal.errors import ShoalError
-from shoal.stream.methods.base import Context
+from shoal.state.method import Context
 from shoal.stream.methods.moves import Moves
 
 

@@ -1,6 +1,6 @@
 """Algorithm 16: likelihood moves, with the chains estimated under the current labels."""
 
-from shoal.stream.methods.base import Context
+from shoal.state.method import Context
 from shoal.stream.methods.moves import Moves
 
 

@@ -12,8 +12,8 @@ from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import ONSETS, PERSISTENCES, Summary
 from shoal.errors import ShoalError
+from shoal.state.method import Context
 from shoal.state.stored import Stored, grown
-from shoal.stream.methods.base import Context
 from shoal.stream.methods.counting import Counting, Step
 
 # Some of these methods hold a number per node and community. Without k, the largest stay.
@@ -155,9 +155,7 @@ class Markov(Counting):
         before = membership.labels[past.slots]
         proposal = np.full(self._nodes.extent, -1, np.int32)
         proposal[past.slots] = labels
-        lineage = membership.adopt(proposal)
-        heirs, kept = lineage.destination.astype(np.int32), np.flatnonzero(lineage.continues >= 0)
-        heirs[lineage.continues[kept]] = kept
+        heirs = membership.adopt(proposal).heirs()
         left = (labels < 0) & (before >= 0)
         membership.assign(past.slots[left], heirs[before[left]])
 

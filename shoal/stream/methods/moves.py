@@ -9,8 +9,8 @@ from shoal.algorithms.temporal.chains import Chains
 from shoal.algorithms.temporal.estimates import AGES, MEMBERS, Summary
 from shoal.algorithms.temporal.likelihood import History, Scoring, Tally
 from shoal.errors import ShoalError
+from shoal.state.method import Context
 from shoal.state.stored import grown
-from shoal.stream.methods.base import Context
 from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import MOST_K, Markov, Past, Schedule
 

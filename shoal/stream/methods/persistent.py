@@ -9,7 +9,7 @@ from shoal.algorithms.static import cluster
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.estimates import PERSISTENCES, spectral_weights
 from shoal.errors import ShoalError
-from shoal.stream.methods.base import Context
+from shoal.state.method import Context
 from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import MOST_K, Past, Refitting, Schedule
 

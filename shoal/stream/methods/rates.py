@@ -11,7 +11,7 @@ from shoal.algorithms.graph import from_edges
 from shoal.algorithms.temporal import estimates
 from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.mixture import two_kinds
-from shoal.stream.methods.base import Context
+from shoal.state.method import Context
 from shoal.stream.methods.markov import Past, Refitting
 
 # The margins tried, in units of log(pairs). At 1, less than one wrong link is expected.

@@ -11,8 +11,8 @@ from shoal.algorithms.temporal.chains import Chains, amount
 from shoal.algorithms.temporal.secular import relax
 from shoal.algorithms.transitions import ENDED, KEPT, ONSET
 from shoal.errors import ShoalError
+from shoal.state.method import Context
 from shoal.state.pairs import Transitions
-from shoal.stream.methods.base import Context
 from shoal.stream.methods.counting import Step
 from shoal.stream.methods.markov import Markov
 

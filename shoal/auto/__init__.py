@@ -1,0 +1,1 @@
+"""The default method. docs/design.md has its model in equations."""

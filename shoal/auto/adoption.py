@@ -1,0 +1,95 @@
+"""What comes of a review: the communities' records, and its splits, merges and circles."""
+
+import numpy as np
+
+from shoal.algorithms.graph import groups
+from shoal.auto import schedule
+from shoal.auto.constants import C
+from shoal.auto.description import TIES
+from shoal.auto.dividing import scopes_of
+from shoal.auto.engine import Engine
+from shoal.auto.review import Change, Findings
+
+
+def adopt(
+    engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
+) -> np.ndarray:
+    """Act on the review of a lot. Returns the members of the communities that it changed."""
+    # A removed edge leaves no trace, so there a change is whatever an earlier search did not find.
+    searched = engine.labels.communities["fruitless"][lot] > 0 if engine.ties.lasting else None
+    _note(engine, lot, members, found, recent)
+    changed = np.zeros(len(lot), bool)
+    if found.splits is not None:
+        changed |= _split(engine, members, found, found.splits, searched)
+    if found.merges is not None:
+        changed |= _merge(engine, lot, found, found.merges, searched)
+    changed = changed[found.blocks.labels]
+    if not recent and not changed.all():
+        engine.labels.set_circles(members[~changed], found.circles[~changed])
+    return members[changed]
+
+
+def _note(
+    engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
+) -> None:
+    """A community with a new suspect is due again at once, beside it."""
+    records, blocks = engine.labels.communities, found.blocks
+    again = (found.suspects >= 0) & (found.suspects != records["suspect"][lot])
+    records["suspect"][lot] = found.suspects
+    if recent:
+        records["news"][lot] = C.recent * schedule.stretch(engine) * engine.sizes[lot] * again
+        return
+    seen = blocks.whole[:, TIES] > 0
+    records["inside"][lot[seen]] = blocks.inside_shares()[seen]
+    circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
+    plain = schedule.clear(engine, lot, members) & (circles < 2)
+    records["fruitless"][lot] += 1
+    patience = schedule.patience(engine.volumes[lot], records["fruitless"][lot], plain)
+    records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
+    engine.calibration.learn_lifts(blocks if found.splits is None else found.after)
+
+
+def _split(
+    engine: Engine,
+    members: np.ndarray,
+    found: Findings,
+    splits: Change,
+    searched: np.ndarray | None,
+) -> np.ndarray:
+    labels, done = engine.labels, np.zeros(len(splits.evidence), bool)
+    starts = np.searchsorted(found.blocks.labels, np.arange(len(done) + 1))
+    inside = found.after.inside_shares()
+    for whole in np.flatnonzero(splits.evidence):
+        rows = slice(starts[whole], starts[whole + 1])
+        parts, own = np.unique(splits.parts[rows], return_inverse=True)
+        if len(parts) > 1:
+            age = splits.ages[whole] if searched is None else C.recent * searched[whole]
+            given = splits.evidence[whole], _since(engine, age), engine.ties.clock
+            numbers = labels.split(members[rows], own, *given)
+            labels.communities["inside"][numbers], done[whole] = inside[parts], True
+    return done
+
+
+def _merge(
+    engine: Engine, lot: np.ndarray, found: Findings, merges: Change, searched: np.ndarray | None
+) -> np.ndarray:
+    """Silent members go along, so this costs every slot."""
+    labels, everyone = engine.labels, engine.context.membership.labels
+    done, wholes = merges.evidence[merges.wholes] > 0, np.full(len(labels.communities) + 1, -1)
+    wholes[lot[done]] = merges.wholes[done]
+    slots = np.flatnonzero(wholes[everyone] >= 0).astype(np.int32)
+    inside = found.blocks.joined(merges.wholes).inside_shares()
+    for whole, rows in enumerate(groups(wholes[everyone[slots]])):
+        if len(rows):
+            parts = merges.wholes == whole
+            age = merges.ages[whole] if searched is None else C.recent * searched[parts].all()
+            given = merges.evidence[whole], _since(engine, age), engine.ties.clock
+            record = labels.communities[labels.merge(slots[rows], *given)]
+            record["inside"] = inside[whole]
+            record["patience"] = C.growth * engine.volumes[lot[parts]].sum()
+    return done
+
+
+def _since(engine: Engine, age: float) -> float:
+    """When a change of this age was, or 0 for a revision. No lasting edge is too old to count."""
+    return max((engine.ties.clock - float(age)) * (not engine.ties.lasting), 1e-300) * bool(age)

@@ -1,0 +1,205 @@
+"""The search for communities within each of some scopes: propose, polish, merge."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint32, uint64
+
+from shoal.algorithms.graph import Graph, allocate, renumber
+from shoal.algorithms.jit import kernel
+from shoal.algorithms.static.descent import descend
+from shoal.algorithms.static.draws import seeded
+from shoal.algorithms.static.moves import move_nodes
+from shoal.auto.constants import C
+from shoal.auto.description import Blocks, Kind, summed
+from shoal.auto.faint import spectral_proposals
+from shoal.auto.frozen import CLASSES, ENTRY, Frozen
+from shoal.auto.merging import merged
+from shoal.auto.posterior import BELIEF, infer
+from shoal.state.stored import grown
+
+# The pull of a proposal that weighs all ties alike.
+EVEN = np.ones((CLASSES, CLASSES), np.float32)
+
+
+class Division(NamedTuple):
+    """Each node's part, as the `label` of a belief; and for each scope, the nats that they save."""
+
+    beliefs: np.ndarray
+    saved: np.ndarray
+    work: int = 0
+    """About how many entries the search read."""
+
+
+def divide(
+    frozen: Frozen,
+    scopes: np.ndarray,
+    kind: Kind,
+    pull: np.ndarray,
+    keen: np.ndarray,
+    seed: int,
+    resolution: float = 1.0,
+    known: np.ndarray | None = None,
+) -> Division:
+    """The best parts found in each scope, from the ties within it. Where none save anything, the
+    scope is one part. In the scopes of the mask `keen`, faint structure is sought too.
+    `known` parts, with -1 where there are none, are tried first."""
+    inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
+    parts = cluster(inner, scopes, pull, seed, resolution)
+    blocks = Blocks(inner, parts, kind, scopes_of(parts, scopes))
+    hopeful = keen | (
+        _saved(blocks, len(keen)) > (C.hope - 1) * blocks.naming(blocks.scopes, len(keen))
+    )
+    work = 0 if known is None else _try(best, inner, known, scopes, kind)
+    work += _try(best, inner, np.where(hopeful[scopes], parts, np.int32(-1)), scopes, kind)
+    if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
+        for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), seed):
+            work += _try(best, inner, parts, scopes, kind)
+    return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
+
+
+def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, kind: Kind) -> int:
+    """Polish the parts proposed for some scopes, and keep them where they are the best yet."""
+    if parts.max() < 0:
+        return 0
+    inner = inner if parts.min() >= 0 else within(inner, np.where(parts < 0, parts, scopes))
+    found = polished(Blocks(inner, parts, kind, scopes_of(parts, scopes)), scopes)
+    found.saved[found.saved < best.saved + C.margin * (best.saved > C.margin)] = 0
+    better, shift = (found.saved > best.saved)[scopes], best.beliefs["label"].max() + 1
+    for field in ("label", "rival"):
+        found.beliefs[field] += np.where(found.beliefs[field] >= 0, shift, 0)
+    best.beliefs[better] = found.beliefs[better]
+    np.maximum(best.saved, found.saved, out=best.saved)
+    return found.work
+
+
+def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Division:
+    """Alternate belief propagation with merges, while they change anything."""
+    beliefs, nodes = certain(blocks.labels, 0.8), np.arange(len(scopes), dtype=np.int32)
+    count, work = int(scopes.max()) + 1, 0
+    while True:
+        for _ in range(C.sweeps):
+            before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
+            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs)
+            blocks = blocks.relabelled(members(beliefs), blocks.scopes)
+            if np.count_nonzero(before != blocks.labels) * 200 < len(nodes):
+                break
+        if not merging:
+            break
+        fewer, groups = merged(blocks, blocks.scopes, beliefs)
+        if fewer is blocks:
+            break
+        blocks, beliefs = fewer, regrouped(beliefs, groups)
+    # The beliefs handed back are given everyone else's label, as a refund needs them.
+    given, found = certain(blocks.labels), beliefs.copy()
+    infer(blocks.frozen, nodes, given, blocks.model(), found)
+    same = found["label"] == beliefs["label"]
+    beliefs["sure"], beliefs["doubt"] = (
+        np.where(same, found["sure"], 0.5),
+        np.where(same, found["doubt"], 0.5),
+    )
+    beliefs["rival"] = np.where(same, found["rival"], found["label"])
+    saved = _saved(blocks, count) + refunds_of(beliefs, scopes, blocks.naming(blocks.scopes, count))
+    return Division(beliefs, saved * (summed(blocks.sizes > 0, blocks.scopes, count) > 1), work)
+
+
+def refunds_of(beliefs: np.ndarray, scopes: np.ndarray, naming: np.ndarray) -> np.ndarray:
+    """What each scope gets back of its `naming` for labels in doubt, less the cost of its hubs."""
+    hubs = beliefs["hub"] > 0.5
+    doubts = summed(-np.log(np.maximum(beliefs["sure"], 0.1)) * (members(beliefs) >= 0), scopes)
+    return np.minimum(doubts, C.refund * naming) + np.log(C.odd) * summed(hubs, scopes)
+
+
+def cluster(
+    inner: Frozen, scopes: np.ndarray, pull: np.ndarray, seed: int, resolutions: np.ndarray | float
+) -> np.ndarray:
+    """Louvain's communities in each scope, whose ties must all be within it."""
+    graph, degrees = graph_of(inner, pull), np.zeros(inner.n)
+    labels, state = np.arange(inner.n, dtype=np.int32), seeded(seed)
+    if len(graph.indices):
+        degrees = graph.degrees()
+        volumes = np.maximum(np.bincount(scopes, degrees), 1e-9)
+        volumes = volumes / resolutions
+        typical = float(np.average(volumes[scopes], weights=degrees))
+        masses = degrees * np.sqrt(typical / volumes)[scopes]
+        move_nodes(graph, masses, labels, masses.sum() / typical, state)
+        descend(graph, masses, labels, masses.sum() / typical, state)
+    # A node without ties joins its scope's busiest node.
+    if len(alone := np.flatnonzero(degrees == 0)):
+        busiest, order = np.empty(scopes.max() + 1, int), np.argsort(degrees, kind="stable")
+        busiest[scopes[order]] = order
+        labels[alone] = labels[busiest[scopes[alone]]]
+    renumber(labels)
+    return labels
+
+
+def graph_of(inner: Frozen, pull: np.ndarray) -> Graph:
+    """Ties among the frozen nodes, weighted by their classes. A pair may be there twice."""
+    graph = allocate(0, len(inner.entries))
+    _weigh(inner.entries, pull.astype(np.float32), graph.indices, graph.weights)
+    return graph._replace(indptr=inner.starts)
+
+
+def within(frozen: Frozen, scopes: np.ndarray) -> Frozen:
+    """The ties whose ends share a scope other than -1."""
+    inner = Frozen(np.zeros_like(frozen.starts), np.empty(len(frozen.entries) + 1, ENTRY))
+    _keep_within(*frozen, scopes.astype(np.int32, copy=False), *inner)
+    return inner._replace(entries=inner.entries[: inner.starts[-1]])
+
+
+def scopes_of(parts: np.ndarray, scopes: np.ndarray) -> np.ndarray:
+    """The scope of each part, given both for each node."""
+    found = np.zeros(parts.max(initial=0) + 2, int)
+    found[parts] = scopes
+    return found[:-1]
+
+
+def certain(labels: np.ndarray, sure: float = 1.0) -> np.ndarray:
+    """Beliefs that hold these labels."""
+    beliefs = np.zeros(len(labels), BELIEF)
+    beliefs["label"], beliefs["rival"], beliefs["sure"], beliefs["odds"] = labels, -1, sure, 1e20
+    return beliefs
+
+
+def members(beliefs: np.ndarray) -> np.ndarray:
+    """The labels, with -1 for hubs."""
+    return np.where(beliefs["hub"] > 0.5, np.int32(-1), beliefs["label"])
+
+
+def regrouped(beliefs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The beliefs with their labels mapped. Doubt within a group becomes belief in it."""
+    beliefs, groups = beliefs.copy(), np.append(groups, -1)
+    beliefs["label"], beliefs["rival"] = groups[beliefs["label"]], groups[beliefs["rival"]]
+    same = np.flatnonzero(beliefs["label"] == beliefs["rival"])
+    beliefs["sure"][same] += beliefs["doubt"][same]
+    beliefs["rival"][same], beliefs["doubt"][same], beliefs["odds"][same] = -1, 0, 1e20
+    return beliefs
+
+
+def compacted(beliefs: np.ndarray) -> np.ndarray:
+    """The beliefs with their labels numbered from 0 without gaps."""
+    size = max(beliefs["label"].max(), beliefs["rival"].max()) + 2
+    used = np.bincount(beliefs["label"] + 1, minlength=size)[1:] > 0
+    return regrouped(beliefs, np.where(used, used.cumsum() - 1, -1))
+
+
+def _saved(blocks: Blocks, count: int) -> np.ndarray:
+    return grown(blocks.saved_over(blocks.joined(blocks.scopes), blocks.scopes), count)
+
+
+@kernel
+def _keep_within(
+    starts: np.ndarray, entries: np.ndarray, scopes: np.ndarray, ends: np.ndarray, kept: np.ndarray
+) -> None:
+    size = uint64(0)
+    for node, scope in enumerate(scopes):
+        for at in range(uint64(starts[node]), uint64(starts[node + (scope >= 0)])):
+            kept[size], other = entries[at], entries[at].other
+            size += uint64((other >= 0) & (scopes[uint32(max(other, 0))] == scope))
+        ends[node + 1] = size
+
+
+@kernel
+def _weigh(entries: np.ndarray, pull: np.ndarray, others: np.ndarray, weights: np.ndarray) -> None:
+    for at, entry in enumerate(entries):
+        others[at], weights[at] = entry.other, pull[entry.contacts, entry.weight]

@@ -1,0 +1,60 @@
+"""Which communities are due for a review, and when the next one is."""
+
+import numpy as np
+
+from shoal.auto.constants import C
+from shoal.auto.engine import Engine
+
+
+def stretch(engine: Engine) -> float:
+    """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
+    return min(max(engine.ties.entries / C.store, 1), C.change)
+
+
+def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
+    """The lots whose recent ties are due. Communities take turns, so no update has them all."""
+    if engine.ties.lasting or engine.ties.clock <= C.recent:
+        return []
+    rounds = C.recent * stretch(engine)
+    overdue = engine.labels.communities["news"] / (rounds * np.maximum(engine.sizes, 1))
+    return _lots(engine, overdue, max(elapsed / rounds * engine.volumes.sum(), C.job))
+
+
+def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
+    """The lots whose whole memory is due, as far as the credit goes."""
+    records = engine.labels.communities
+    overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
+    return _lots(engine, overdue, credit)
+
+
+def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Which communities of a lot stand out plainly. One that is alone never does."""
+    membership, sizes = engine.context.membership, engine.sizes
+    confidence = membership.confidence.take(members)
+    sure = np.bincount(membership.labels.take(members), confidence, len(sizes))
+    return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1)
+
+
+def patience(volumes: np.ndarray, fruitless: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    """The novelty after which to search again. For a plain community it doubles each time."""
+    return np.minimum(C.growth * 2.0 ** (np.minimum(fruitless, 8) * plain), 1) * volumes
+
+
+def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray]:
+    """Communities in lots that each make a job, most overdue first. Once one is due, those that
+    are half due come along, or all if they fill less than a job. A suspect joins its accuser."""
+    suspects = engine.labels.communities["suspect"]
+    overdue = overdue * (engine.volumes > 0)
+    if overdue.max(initial=0) < 1:
+        return []
+    order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.5)]
+    order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget) + 1]
+    if engine.ties.entries < C.job / 4:
+        order = np.flatnonzero(engine.sizes)
+    pairs = np.column_stack([order, suspects[order]])
+    pairs = pairs[np.argsort(pairs[:, 1] < 0, kind="stable")].ravel()
+    pairs = pairs[(pairs >= 0) & (engine.sizes[pairs] > 0)]
+    order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
+    volumes = engine.volumes[order]
+    breaks = np.diff((volumes.cumsum() - volumes) // C.job) > 0
+    return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

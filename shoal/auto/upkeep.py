@@ -1,0 +1,193 @@
+"""Upkeep: freeze what is due, have pure jobs search it, and adopt what they find."""
+
+from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
+
+from shoal.algorithms.graph import groups
+from shoal.algorithms.threads import spread
+from shoal.auto import schedule
+from shoal.auto.adoption import adopt
+from shoal.auto.births import Suspects, find_births
+from shoal.auto.constants import C
+from shoal.auto.description import Blocks, Kind
+from shoal.auto.dividing import regrouped
+from shoal.auto.engine import Engine
+from shoal.auto.frozen import RECENT_BIN, Frozen
+from shoal.auto.hierarchy import ancestry, contracted, kin_shares
+from shoal.auto.refitting import refit
+from shoal.auto.review import Job, review
+from shoal.state.stored import Stored
+
+# The rounds whose new ties can make a birth.
+BIRTH_WINDOW = 1.5 * C.burst
+# The entries sampled for each community, to find the coarser levels.
+SAMPLE = 400
+
+
+class Upkeep(Stored):
+    FIELDS = "credit jobs unranked ranked unfitted"
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.credit = 0.0
+        """The entries that searches may read. A large job leaves a debt."""
+        self.jobs = 0
+        self.unranked = self.unfitted = 0.0
+        """The novelty since the coarser levels were sought, and since the whole graph was."""
+        self.ranked = 0
+        """The entries that there were when the coarser levels were sought."""
+
+    def earn(self, novelty: float) -> None:
+        self.credit += C.effort * novelty
+        self.unranked, self.unfitted = self.unranked + novelty, self.unfitted + novelty
+
+    def run(self, slots: np.ndarray, elapsed: float) -> None:
+        """Do what is due among these active slots, after so many rounds."""
+        engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
+        most = C.effort * elapsed * len(slots) + C.allowance * C.recent
+        self.credit = min(self.credit + C.allowance * min(elapsed, 1), most)
+        if lots := schedule.due_lately(engine, elapsed):
+            self._review(slots, lots, recent=True)
+        while self.credit > 0 and (lots := schedule.due_in_full(engine, self.credit)):
+            self._review(slots, lots, recent=False)
+        if self._refit_due(len(slots)):
+            self._refit(slots)
+        if self.credit > entries and engine.count > 1:
+            doubted = slots[engine.labels.beliefs["margin"][slots] < C.sure]
+            self.credit -= int(engine.ties.rows["length"][doubted].sum())
+            engine.revisit(doubted)
+        outgrown = entries > 2 * self.ranked
+        if outgrown or self.unranked > C.growth * schedule.stretch(engine) ** 3 * entries:
+            self._rank(slots)
+        if self.jobs != jobs:
+            engine.context.levels.prune()
+
+    def seek_births(self, slots: np.ndarray) -> np.ndarray:
+        """Look for small groups among these suspects. Returns those who are in none."""
+        engine, labels, now = self._engine, self._engine.labels, self._engine.ties.clock
+        with engine.placing(slots):
+            frozen = engine.reviewed_ties(slots, window=BIRTH_WINDOW)
+        frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
+        numbers = engine.context.membership.labels[slots]
+        young = labels.watches["joined"][slots] > now - BIRTH_WINDOW
+        # A known node is named among the suspects; a new one, among those with its label.
+        peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
+        moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
+        rounds = min(now + engine.ties.step, BIRTH_WINDOW)
+        ends = max(engine.population * rounds, len(frozen.entries))
+        suspects = Suspects(frozen, numbers, np.log(peers), moving, ends)
+        if (births := find_births(suspects, engine.model(), self._next_seed())) is None:
+            return slots
+        for group, rows in enumerate(groups(births.groups + 1)[1:]):
+            given = births.evidence[group], max(now - BIRTH_WINDOW, 0), now < C.burst, now
+            number = labels.bear(slots[rows], *given)
+            labels.communities["inside"][number] = births.inside[group]
+            labels.communities["patience"][number] = C.burst * len(rows)
+        engine.refit()
+        return slots[births.groups < 0]
+
+    def _review(self, slots: np.ndarray, lots: list[np.ndarray], recent: bool) -> None:
+        """Run a job for each lot, side by side."""
+        engine, numbers = self._engine, np.concatenate(lots)
+        places = _positions(numbers, len(engine.sizes))[engine.context.membership.labels[slots]]
+        rows = np.flatnonzero(places >= 0)
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        members, volume = slots[rows], engine.volumes[numbers].sum()
+        bounds = np.searchsorted(places[rows], np.cumsum([0, *map(len, lots)])).tolist()
+        parts = [(lot, members[a:b], a) for lot, (a, b) in zip(lots, pairwise(bounds), strict=True)]
+        if not recent:
+            given = engine.labels.profiles, members, engine.arcs, volume / engine.volumes.sum()
+            engine.calibration.learn_scale(engine.ties, *given)
+        jobs = [self._job(*part, recent) for part in parts]
+        with engine.placing(members):
+            done = spread(lambda a, b: list(map(review, jobs[a:b])), len(jobs), int(volume))
+        stale = []
+        for (lot, own, _), found in zip(parts, chain(*done), strict=True):
+            self.credit -= 0 if recent else found.work + C.allowance / 100
+            stale.append(adopt(engine, lot, own, found, recent))
+        changed = np.concatenate(stale)
+        if len(changed) or not recent:
+            engine.refit()
+            doubted = members[(engine.labels.beliefs["margin"][members] < C.sure) & (not recent)]
+            engine.revisit(np.union1d(changed, doubted))
+        if len(changed):
+            engine.refit()
+
+    def _job(self, lot: np.ndarray, members: np.ndarray, first: int, recent: bool) -> Job:
+        engine, labels = self._engine, self._engine.labels
+        shares = engine.volumes / engine.volumes.sum()
+        return Job(
+            freeze=partial(self._freeze, members, first),
+            beliefs=regrouped(labels.beliefs.take(members), _positions(lot, len(shares))[:-1]),
+            circles=None if recent else labels.circles_of(members),
+            recent=recent,
+            grown=engine.grown,
+            fixed=engine.context.k is not None,
+            keen=~schedule.clear(engine, lot, members) & (not recent),
+            kind=Kind(engine.arcs),
+            share=1.0 if len(lot) == engine.count else float(np.clip(shares[lot].sum(), 1e-9, 1)),
+            outside=shares,
+            pull=engine.pull(),
+            model=engine.model(),
+            seed=self._next_seed(),
+        )
+
+    def _freeze(self, members: np.ndarray, first: int, recent: bool) -> Frozen:
+        return self._engine.reviewed_ties(members, first, C.recent if recent else np.inf)
+
+    def _refit_due(self, active: int) -> bool:
+        """The whole graph is searched when the credit allows. For a given k it may leave a debt."""
+        engine, k = self._engine, self._engine.context.k
+        if k and np.count_nonzero(engine.context.membership.sizes) < min(k, active):
+            return True
+        grown = self.unfitted > C.growth * engine.ties.entries and active > 0
+        return grown and self.credit > (0 if k else C.sweeps * engine.ties.entries)
+
+    def _refit(self, slots: np.ndarray) -> None:
+        engine, labels, kind = self._engine, self._engine.labels, Kind(self._engine.arcs)
+        with engine.placing(slots):
+            frozen = engine.reviewed_ties(slots)
+        self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
+        old = np.unique(labels.beliefs["label"][slots], return_inverse=True)[1].astype(np.int32)
+        if found := refit(frozen, old, kind, engine.pull(), engine.context.k, self._next_seed()):
+            labels.replace(slots, *found, engine.ties.clock)
+            blocks = Blocks(frozen, found[0], kind)
+            inside = blocks.inside_shares()[blocks.labels]
+            labels.communities["inside"][labels.beliefs["label"][slots]] = inside
+            engine.calibration.learn_lifts(blocks)
+            engine.refit()
+            engine.revisit(slots)
+            engine.refit()
+
+    def _rank(self, slots: np.ndarray) -> None:
+        """Seek the coarser levels, on a sample of the nodes."""
+        engine, labels, levels = self._engine, self._engine.labels, self._engine.context.levels
+        self.unranked, self.ranked = 0.0, engine.ties.entries
+        numbers, found = np.flatnonzero(engine.context.membership.sizes), []
+        if len(numbers) > 2:
+            stride = engine.ties.entries // max(C.job, SAMPLE * len(numbers)) + 1
+            sample = slots[self.jobs % stride :: stride].copy()
+            frozen = engine.all_ties(sample)
+            self.credit -= len(frozen.entries)
+            own = _positions(numbers, len(labels.communities) + 1)[labels.profiles["label"]]
+            owners, kind = sample[frozen.owners()], Kind(engine.arcs, simple=False, habits=False)
+            between = contracted(owners, frozen.entries, own, len(numbers), engine.arcs)
+            levels.complete()
+            if found := ancestry(between, kind, levels.ancestors["id"][numbers], self._next_seed()):
+                shares = kin_shares(own[owners], own[frozen.entries["other"]], found[0])
+                labels.communities["kin"][numbers] = shares
+        labels.set_ancestors(numbers, found)
+        engine.refit()
+
+    def _next_seed(self) -> int:
+        self.jobs += 1
+        return (self._engine.context.seed * 1_000_003 + self.jobs) % 2**31
+
+
+def _positions(numbers: np.ndarray, count: int) -> np.ndarray:
+    """Where each number up to `count` is in this list, or -1. So index -1 gives -1."""
+    positions = np.full(count + 1, -1, np.int32)
+    positions[numbers] = np.arange(len(numbers))
+    return positions
