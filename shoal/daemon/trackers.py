@@ -73,9 +73,9 @@ class Trackers:
             tracker = Tracker.load(str(self._path))
         except ShoalError as error:
             raise ShoalError(f"tracker.start_from: {error}") from None
-        if (window := getattr(tracker, "window", None)) and window != self._window:
+        if tracker.window not in (None, self._window):
             raise ShoalError(
-                f"{self._path} was tracked in windows of {format_duration(window)}: "
+                f"{self._path} was tracked in windows of {format_duration(tracker.window)}: "
                 "window.size must be the same"
             )
         if (tracker.t or 0) * self._window > time() * SECOND:

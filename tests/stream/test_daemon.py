@@ -162,7 +162,13 @@ def test_a_saved_tracker_brings_its_settings_and_must_fit(tmp_path):
     tracker = Trackers(parse(yaml.safe_load(text))).new()
     assert (tracker.settings["directed"], tracker.settings["memory"]) == (True, 64 << 20)
     assert "directed = True, not False" in check(tmp_path, text[:-1] + ", directed: false}").stderr
-    assert "window.size must be" in check(tmp_path, text.replace("20s", "1h")).stderr
+    for size in ("1s", "1h"):
+        assert "in windows of 20s" in check(tmp_path, text.replace("20s", size)).stderr
+    tracker = shoal.Tracker()
+    tracker.update([(1, 2)], t=1_700_000_000)
+    tracker.save(past)
+    assert check(tmp_path, text.replace("20s", "1s")).exit_code == 0
+    assert "ends in the future" in check(tmp_path, text).stderr
 
 
 def test_fields_that_name_two_kinds_of_node_raise_the_question():
