@@ -117,4 +117,4 @@ def test_the_daemon_serves_its_own_labels(stack):
     node = json.loads(get(stack.daemon, "/nodes/7"))
     assert "7" in json.loads(get(stack.daemon, f"/communities/{node['community']}"))["nodes"]
     live = json.loads(get(stack.daemon, "/live.json"))
-    assert live["run"]["totals"]["nodes"] == NODES and live["not_ready"] is None
+    assert len(live["run"]["names"]) == NODES and live["not_ready"] is None
