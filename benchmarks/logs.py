@@ -11,7 +11,7 @@ from benchmarks.harness import DATA
 from shoal.state.edges import Edges
 
 # The tracker's design was not tried on these streams. No default command runs it on them.
-HELD_OUT = ("england-football", "patent-citations")
+HELD_OUT = ("college-football", "senate-votes")
 DAY = 86_400
 # These "groups" are the absence of one.
 INDEPENDENTS = ("ind", "I", "Independent", "FBS_Independents")
