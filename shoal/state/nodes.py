@@ -11,6 +11,7 @@ from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread, together
 from shoal.errors import ShoalError
+from shoal.state.columns import spell
 from shoal.state.edges import Edges, as_edges
 from shoal.state.partition import SIDES
 from shoal.state.stored import Stored, Tree, grown
@@ -129,7 +130,7 @@ class Nodes(Stored):
         """Give a slot to each distinct id in both columns, none of which is known."""
         columns, heads, tails, order = self._distinct_keys(edges.source, edges.target)
         slots = self._take_slots(len(order))
-        if self._names is None and not all(isinstance(c, np.ndarray) for c in columns):
+        if self._names is None and any(len(c) and not isinstance(c, np.ndarray) for c in columns):
             self._names = self.heads.astype(object)
             self._names[self.last_seen == VACANT] = None
             self.text_bytes = _text_bytes(self._names)
@@ -167,7 +168,7 @@ class Nodes(Stored):
     def state(self) -> Tree:
         names = None if self._names is None else self._names.tolist()
         if names and not set(map(type, names)) <= {int, str, type(None)}:
-            names = [name if name is None else _as_json(name) for name in names]
+            names = list(map(_as_json, names))
         return super().state() | {"names": names}
 
     def restore(self, tree: Tree) -> None:
@@ -267,12 +268,18 @@ def _as_json(name: Any) -> Any:
     name = name.item() if isinstance(name, np.generic) else name
     if isinstance(name, tuple):
         return list(map(_as_json, name))
-    if not isinstance(name, int | float | str):
-        raise ShoalError(f"a checkpoint holds ids that are integers, text or tuples, not {name!r}")
+    if isinstance(name, frozenset):
+        return {"set": list(map(_as_json, sorted(name, key=spell)))}
+    if not isinstance(name, int | float | str | None):
+        raise ShoalError(
+            f"a checkpoint holds ids that are integers, text, tuples or frozen sets, not {name!r}"
+        )
     return name
 
 
 def _from_json(name: Any) -> Any:
+    if isinstance(name, dict):
+        return frozenset(map(_from_json, name["set"]))
     return tuple(map(_from_json, name)) if isinstance(name, list) else name
 
 

@@ -1,10 +1,14 @@
 """Additions and removals of lasting edges, as one list of changes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from shoal.errors import ShoalError
 from shoal.state.columns import join_ids, same_kind
 from shoal.state.edges import Edges
+from shoal.state.method import Context, Method
+from shoal.state.numbering import index_edges, index_modes
 
 
 def with_removals(added: Edges, removed: Edges) -> Edges:
@@ -21,3 +25,38 @@ def with_removals(added: Edges, removed: Edges) -> Edges:
     if isinstance(added.source, np.ndarray) and not isinstance(source, np.ndarray):
         originals = {str(node): node for node in [*added.source.tolist(), *added.target.tolist()]}
     return Edges(source, target, weight, originals, np.concatenate([np.ones(count, bool), own]))
+
+
+def growth_bounds(edges: Edges, context: Context, method: Method) -> Iterator[tuple[int, int]]:
+    """Ever tighter bounds on the pairs and the nodes that these changes add to a graph. The last
+    is exact, and only that costs the whole graph."""
+    nodes = context.nodes
+    adding = np.ones(len(edges.source), bool) if edges.removed is None else ~edges.removed
+    count = int(np.count_nonzero(adding))
+    yield count, 2 * count
+    yield count, nodes.count_unknown(edges)
+    ends = _numbered(edges, context)
+    slots = np.array([nodes.find(edges.source), nodes.find(edges.target, True)])
+    linking = (ends[0] != ends[1]) & (True if edges.weight is None else edges.weight > 0)
+    rows = np.flatnonzero(linking)[::-1]
+    last = rows[np.unique(_keys(ends[:, rows], context), return_index=True)[1]]
+    there = np.isin(_keys(slots[:, last], context), _keys(np.array(method.ties()[:2]), context))
+    yield int(adding[last].sum() - there.sum()), len(np.unique(ends[(slots < 0) & adding]))
+
+
+def count_pairs(edges: Edges, rows: np.ndarray, context: Context) -> int:
+    """The distinct pairs in these rows, self-loops aside."""
+    if not len(rows):
+        return 0
+    ends = _numbered(Edges(edges.source.take(rows), edges.target.take(rows)), context)
+    return len(np.unique(_keys(ends[:, ends[0] != ends[1]], context)))
+
+
+def _numbered(edges: Edges, context: Context) -> np.ndarray:
+    """A number for each node, in a row of sources and one of targets."""
+    return np.array((index_modes(edges) if context.bipartite else index_edges(edges))[1:3])
+
+
+def _keys(ends: np.ndarray, context: Context) -> np.ndarray:
+    source, target = ends if context.directed or context.bipartite else np.sort(ends, axis=0)
+    return source.astype(np.int64) << 32 | target

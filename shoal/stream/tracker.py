@@ -19,7 +19,7 @@ from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.partition import SIDES, Partition, empty_partition, make_frame
 from shoal.state.stored import Stored, Tree
 from shoal.stream import inspection, methods, migration
-from shoal.stream.changes import with_removals
+from shoal.stream.changes import count_pairs, growth_bounds, with_removals
 from shoal.stream.update import Update
 
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
@@ -239,16 +239,15 @@ class Tracker(Stored):
 
     def _check_room(self, edges: Edges) -> None:
         """Lasting edges are never evicted, so those that would not fit are refused."""
-        ending = 0 if edges.removed is None else int(np.count_nonzero(edges.removed))
-        growth, memory = len(edges.source) - 2 * ending, self.settings["memory"]
-        needed = self._node_bytes() + self.method.pair_bytes(growth)
-        if growth > 0 and needed + 2 * growth * NODE_BYTES > memory:
-            needed += self._nodes.count_unknown(edges) * NODE_BYTES
-            if needed > memory:
-                raise ShoalError(
-                    f"these lasting edges need {needed >> 20:,} MiB, and the memory budget is "
-                    f"{memory >> 20:,} MiB. None was dropped or added: raise the budget"
-                )
+        memory, held = self.settings["memory"], self._node_bytes()
+        for pairs, nodes in growth_bounds(edges, self._context, self.method):
+            needed = held + nodes * NODE_BYTES + self.method.pair_bytes(pairs)
+            if needed <= memory or max(pairs, nodes) <= 0:
+                return
+        raise ShoalError(
+            f"these lasting edges need {-(-needed >> 20):,} MiB, and the memory budget is "
+            f"{memory >> 20:,} MiB. None was dropped or added: raise the budget"
+        )
 
     def _step(self, t: int, edges: Edges) -> tuple[int, int]:
         source, target, arrived = self._admit(edges, t)
@@ -259,12 +258,17 @@ class Tracker(Stored):
             self._nodes.last_seen[arrived] = self._membership.born[:] = t
         if len(arrived):
             self._membership.admit(arrived)
+        unknown = 0
+        if edges.removed is not None:
+            void = np.flatnonzero(edges.removed & ((source < 0) | (target < 0)))
+            unknown = count_pairs(edges, void, self._context)
         if edges.weight is not None and not edges.weight.all():
             listed = edges.weight == 0
             self._nodes.last_seen[np.setdiff1d([source[listed], target[listed]], -1)] = t
             source[listed] = target[listed] = -1
         rows = source, target, edges.weight, edges.removed
-        return self.method.take(Contacts(t, first, skipped, arrived, *rows))
+        count, ignored = self.method.take(Contacts(t, first, skipped, arrived, *rows))
+        return count, ignored + unknown
 
     def _admit(self, edges: Edges, t: int) -> tuple[np.ndarray, ...]:
         slots = self._nodes.admit(edges, t)
