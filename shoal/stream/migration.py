@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from shoal.algorithms.records import PAIR
+from shoal.auto.constants import C
 from shoal.auto.method import Auto
 from shoal.errors import ShoalError
 from shoal.state.method import Context, Method
@@ -43,10 +44,12 @@ def _counts(pairs: Tree) -> Tree:
 
 
 def _resume(method: Auto, pairs: Tree, pace: float, context: Context) -> None:
-    """Every pair becomes a tie. `pace` is the onsets per node in a snapshot, about its rounds."""
+    """Each pair that met within half of `auto`'s memory becomes a tie: older ones would blur the
+    communities. `pace` is the onsets per node in a snapshot, about its rounds."""
     records = pairs["records"]
-    records = records[(records["low"] >= 0) & (records["high"] >= 0)]
-    contacts = np.maximum((records["onsets"] + records["persistences"]) / pairs["unit"], 1)
     ages = (pairs["clock"] - records["last"].astype(np.int64)) % 2**31 * pace
+    kept = (records["low"] >= 0) & (records["high"] >= 0) & (ages <= C.memory / 2)
+    records = records[kept]
+    contacts = np.maximum((records["onsets"] + records["persistences"]) / pairs["unit"], 1)
     method.reserve(context.nodes.capacity)
-    method.resume(records["low"].copy(), records["high"].copy(), contacts, ages)
+    method.resume(records["low"].copy(), records["high"].copy(), contacts, ages[kept])
