@@ -1,14 +1,14 @@
 """Checkpoints that released versions wrote. They must open in every later one: never remake them.
 
 In each numbered folder, a method's tracker has seen ten snapshots of `SNAPSHOT`, and the daemon of
-config.yaml has written its first 20 snapshots.
+config.yaml has written its first 20 snapshots. make.py writes the folder of a new format.
 """
 
 import csv
+import json
 import shutil
 import subprocess
 import sys
-from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -16,12 +16,23 @@ import pytest
 from shoal import Tracker
 from shoal.state.checkpoint import FORMAT
 from shoal.stream.methods import METHODS
+from tests.formats.make import LEFT, RIGHT, SEEN, SNAPSHOT, VARIANTS, account, make, stream_of
+from tests.tracker.streams import DIVISIONS, TEAMS, groups_of, sets
 
-LEFT, RIGHT = list("abcdefgh"), list(range(8))
-SNAPSHOT = [*combinations(LEFT, 2), *combinations(RIGHT, 2)]
-formats = pytest.mark.parametrize(
-    "folder", [Path(__file__).with_name(str(number + 1)) for number in range(FORMAT - 1)]
-)
+RELEASED = [str(number + 1) for number in range(FORMAT - 1)]
+formats = pytest.mark.parametrize("folder", [*RELEASED, "fresh"], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    make(folder := tmp_path_factory.mktemp("formats") / "fresh")
+    return folder
+
+
+@pytest.fixture
+def folder(request):
+    name = request.param
+    return request.getfixturevalue(name) if name == "fresh" else Path(__file__).with_name(name)
 
 
 def fields(tree, path=()):
@@ -41,6 +52,19 @@ def test_a_tracker_opens_whole_and_goes_on(folder, method):
     for _ in range(10):
         tracker.update([*SNAPSHOT, *(("new", node) for node in LEFT)])
     assert tracker.partition().to_dict() == before | {"new": before["a"]}
+
+
+@pytest.mark.parametrize("folder", [*RELEASED[1:], "fresh"], indirect=True)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_levels_weights_and_kinds_of_edges_open_whole_and_go_on(folder, variant):
+    tracker = Tracker.load(folder / f"auto-{variant}.shoal")
+    assert account(tracker) == json.loads((folder / f"auto-{variant}.json").read_text())
+    before = [level.to_dict() for level in tracker.levels()]
+    truth = [sets(TEAMS), sets(DIVISIONS)] if variant == "levels" else [groups_of({variant: True})]
+    assert list(map(sets, before)) == truth
+    for edges in stream_of(variant)[SEEN:]:
+        tracker.update(edges)
+    assert [level.to_dict() for level in tracker.levels()] == before
 
 
 @formats
