@@ -72,6 +72,17 @@ def test_ids_that_pandas_saved_as_floats(saved):
     assert rows_of(parts) == [(1, "7", "8"), (2, "8", "7")]
 
 
+def test_the_gap_that_made_ids_floats_is_counted_and_skipped(saved):
+    frame = pd.DataFrame({"t": [1, 2, 3], "i": [7, 8, 8], "j": [8, None, 7]})
+    for data in (frame, saved(frame.to_csv(index=False)), saved(frame.to_parquet(), "a")):
+        assert rows_of(data) == [(1, "7", "8"), (3, "8", "7")]
+        assert read_log(data).notes[0].startswith("Left out 1 row")
+    with pytest.raises(ShoalError, match="line 3: the target is missing"):
+        read_log(saved("t,i,j\n1,7,8\n2,8,\n"))
+    with pytest.raises(ShoalError, match="has no rows. Left out 1 row"):
+        read_log(saved("t,i,j\n1,,\n"))
+
+
 def test_weights_and_removals_from_files_that_differ(saved):
     first = saved("t,i,j,weight,op\n3,a,b,,REMOVE\n1,a,b,2.5,add\n4,a,c,,\n", "a.csv")
     [rows] = read_log([first, saved('{"t": 2, "edges": [["a", "d"]]}', "b")]).batches()

@@ -23,11 +23,15 @@ def spread(source: pa.Array, target: pa.Array, split: str | None) -> tuple[Any, 
     """The row and the ends of each edge, unless every row is simply one edge.
 
     A row gives an edge from each of its sources to each of its targets. It gives none if both
-    cells are blank, or if one is an empty list, as the recipients of a mail may be.
+    cells are blank, if one is an empty list, as the recipients of a mail may be, or if one is the
+    gap that made pandas save its column as floats.
     """
     lists = [_as_lists(cells, split) for cells in (source, target)]
     blank = [is_blank(cells) for cells in (source, target)]
     none = blank[0] & blank[1]
+    for cells, gaps in zip((source, target), blank, strict=True):
+        if gaps.any() and _are_floats(cells.filter(~gaps)):
+            none |= gaps
     if blank[1].any() and source.type == pa.string():
         none |= blank[1] & np.asarray(pc.match_substring(source, "@").fill_null(False))
     if lists[0] is None and lists[1] is None and not none.any():
@@ -44,6 +48,13 @@ def spread(source: pa.Array, target: pa.Array, split: str | None) -> tuple[Any, 
     rows = np.repeat(np.arange(len(edges)), edges)
     i, j = np.divmod(np.arange(len(rows)) - (np.cumsum(edges) - edges)[rows], counts[1][rows])
     return rows, items[0].take(starts[0][rows] + i), items[1].take(starts[1][rows] + j)
+
+
+def _are_floats(cells: pa.Array) -> bool:
+    """Whether ids are all like 123.0."""
+    if cells.type != pa.string():
+        return pa.types.is_floating(cells.type)
+    return bool(pc.all(pc.match_substring_regex(cells, r"^-?\d+\.0$")).as_py())
 
 
 def _as_lists(cells: pa.Array, split: str | None) -> pa.Array | None:
@@ -92,10 +103,8 @@ def read_ends(source: Any, target: Any, keep_text: bool, several: bool) -> list[
     ends = [source, target]
     if any(isinstance(c, pa.StringArray) and str(c[:1].to_pylist()).endswith(".0']") for c in ends):
         texts = [as_arrow(cells).cast(pa.string()) for cells in ends]
-        floats, whole = (
-            [pc.all(pc.match_substring_regex(cells, pattern)).as_py() for cells in texts]
-            for pattern in (r"^-?\d+\.0$", r"^-?\d+$")
-        )
+        floats = list(map(_are_floats, texts))
+        whole = [pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py() for cells in texts]
         if any(whole) or (several and all(floats)):
             ends = [
                 pc.utf8_slice_codeunits(cells, 0, -2) if cut else cells

@@ -4,12 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.connectors.files.paths import shown
 from shoal.connectors.files.reading import EdgeReader, Reading
 from shoal.connectors.files.shapes import GRAPH
 from shoal.connectors.files.sorting import Rows, join_rows
 from shoal.connectors.files.tables import Progress
-from shoal.errors import ShoalError
 from shoal.state.edges import Edges, from_columns
 
 
@@ -33,7 +31,7 @@ def read_graph(
         Rows(np.zeros(len(s), np.int64), s, t, np.zeros(len(s))) for s, t in found.alone if len(s)
     ]
     if not any(len(part.time) for part in parts):
-        raise ShoalError(f"{shown(data)} has no rows")
+        raise reader.no_rows(data)
     rows = join_rows(parts)
     directed, bipartite = (found.kinds.get(kind, False) for kind in ("directed", "bipartite"))
     edges = from_columns(rows.source, rows.target, rows.weight, bipartite=bipartite)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from shoal.connectors.files.paths import is_path, shown
+from shoal.connectors.files.paths import is_path
 from shoal.connectors.files.reading import EdgeReader, Reading
 from shoal.connectors.files.shapes import LOG
 from shoal.connectors.files.sorting import Rows, SortedRows, join_rows
@@ -113,7 +113,7 @@ def read_log(
                 rows = rows.take(np.flatnonzero(rows.weight))
             log.add(rows)
         if not len(log) and not weightless and is_path(data):
-            raise ShoalError(f"{shown(data)} has no rows")
+            raise reader.no_rows(data)
     except BaseException:
         log.close()
         raise

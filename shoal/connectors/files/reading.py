@@ -71,6 +71,10 @@ class EdgeReader:
                 f"Left out {skipped:,} row{'s' * (skipped > 1)} of {shown(data)} without two ends."
             )
 
+    def no_rows(self, data: Any) -> ShoalError:
+        """The refusal of an input without edges, with what was left out of it."""
+        return ShoalError(". ".join([f"{shown(data)} has no rows", *self.found.notes]))
+
     def _may_have_two_modes(self) -> bool:
         names = (self.found.names.get(end, "") for end in ("source", "target"))
         return "bipartite" not in self.found.kinds and suggest_two_modes(*names)
