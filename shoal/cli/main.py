@@ -1,6 +1,7 @@
 """The `shoal` command: finds a subcommand, and turns a failure into one message."""
 
 import signal
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -72,4 +73,5 @@ def cli() -> None:
 def main() -> None:
     """The entry point of the process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    warnings.formatwarning = lambda message, *place, **line: f"Warning: {message}\n"
     cli(prog_name="shoal")
