@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -18,10 +19,27 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
+def new_tab(browser, **device):
+    """Far from UTC, so that a time shifted into the viewer's zone shows."""
+    usual = {"viewport": {"width": 1280, "height": 900}, "timezone_id": "Asia/Tokyo"}
+    page = browser.new_page(**usual | device)
+    page.set_default_timeout(45_000)
+    return page
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Tests share one, since a new tab compiles the charting library afresh."""
+    return new_tab(browser)
+
+
 @pytest.fixture
-def visit(browser):
-    """Opens a page and waits until it is drawn. An error or a request elsewhere fails the test."""
-    contexts, problems = [], []
+def visit(browser, tab):
+    """Opens a page in place of the last, and waits until it is drawn.
+
+    An error or a request elsewhere fails the test.
+    """
+    problems, stack = [], ExitStack()
 
     def visit(url, **device):
         def check_request(request):
@@ -32,21 +50,20 @@ def visit(browser):
             if message.type == "error" and "Failed to load resource" not in message.text:
                 problems.append(message.text)
 
-        # Far from UTC, so that a time shifted into the viewer's zone shows.
-        usual = {"viewport": {"width": 1280, "height": 900}, "timezone_id": "Asia/Tokyo"}
-        contexts.append(browser.new_context(**usual | device))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(45_000)
-        page.on("request", check_request)
-        page.on("console", check_message)
-        page.on("pageerror", lambda error: problems.append(error.stack))
+        stack.close()
+        page = stack.enter_context(new_tab(browser, **device)) if device else tab
+        checks = {"request": check_request, "console": check_message}
+        checks["pageerror"] = lambda error: problems.append(error.stack)
+        for kind, check in checks.items():
+            page.on(kind, check)
+            stack.callback(page.remove_listener, kind, check)
+        stack.callback(page.goto, "about:blank")
         page.goto(url)
         page.wait_for_selector("body[data-drawn], #message:has-text('could not')")
         return page
 
-    yield visit
-    for context in contexts:
-        context.close()
+    with stack:
+        yield visit
     assert not problems
 
 

@@ -14,6 +14,7 @@ START = 1_700_000_040
 WINDOW = 60
 DAY = 86_400
 PARAMETERS = {"P": [[0.98, 0.02], [0.4, 0.6]], "Q": [[0.999, 0.001], [0.7, 0.3]], "drift": 0.004}
+PARAMETERS |= {"mu": [0.95, 0.05], "nu": [0.997, 0.003]}
 # Limits that small runs reach.
 CRAMPED = REPORT._replace(spare_moves=64, events=20, counts=64)
 CRAMPED_LIVE = LIVE._replace(spare_moves=64)

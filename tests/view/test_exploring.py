@@ -66,14 +66,15 @@ def test_the_address_keeps_what_was_chosen(show, visit, firm):
     page.click("#map .spot[data-key='13']")
     search(page, "p3")
     page.check("#revisions")
-    again = visit(page.url)
+    address = page.url
+    page.go_back()
+    page.wait_for_selector("#revisions:not(:checked)")
+    again = visit(address)
     assert (tiles(again)["communities"], tiles(again)["snapshots"]) == (4, 5)
     assert text(again, "members-count") == "#12 has 4 nodes" and again.is_checked("#revisions")
     assert set(spots(again)) == {"p12", "p13", "p14", "p15"}
     assert text(again, "node").startswith("Person 3 joined #10")
-    page.go_back()
-    page.wait_for_selector("#revisions:not(:checked)")
-    lost = visit(page.url.partition("#")[0] + "#level=7&from=50&to=60&community=99&open=3-x")
+    lost = visit(address.partition("#")[0] + "#level=7&from=50&to=60&community=99&open=3-x")
     assert "lies outside" in text(lost, "period-note") and tiles(lost)["communities"] == 2
 
 

@@ -197,6 +197,17 @@ def test_what_was_left_out_of_a_long_run_is_said_in_its_own_panel(show, limits):
         assert move in happened or row["netted"] == "true"
 
 
+def test_a_young_community_has_a_lane_among_many_that_ended(show):
+    timeline = Timeline()
+    for t in range(30):
+        born = event("birth", {}, {t: 10})
+        timeline.add(t, update(dict.fromkeys(range(10), t), events=[born]))
+    timeline.add(30, update({"a": 99, "b": 99}))
+    page = show(timeline)
+    assert 99 in {trace.get("meta") for trace in traces(page, "alluvial")}
+    assert text(page, "alluvial-note").startswith("Marks: ● birth.")
+
+
 def test_revisions_are_hidden_until_they_are_asked_for(show):
     timeline = Timeline()
     timeline.add(0, update(dict.fromkeys("abcde", 0)))
@@ -230,7 +241,8 @@ def test_the_parameters_are_listed(show):
     for time, edges in enumerate([10, 10, 40]):
         timeline.add(time, update({"a": 0}, edges=edges))
     page = show(timeline)
-    assert [row[1] for row in rows(page, "parameters")] == ["0.02", "0.001", "0.6", "0.3", "0.004"]
+    listed = [float(row[1]) for row in rows(page, "parameters")]
+    assert listed == [0.02, 0.001, 0.6, 0.3, 0.05, 0.003, 0.004]
     assert traces(page, "activity")[0]["y"] == [10, 10, 40]
 
 

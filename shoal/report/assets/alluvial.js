@@ -161,14 +161,13 @@ function drawAlluvial(view, shown) {
     dragmode: !TOUCH.matches && "zoom",
     margin: { l: 8, r: labelled, t: 4, b: 38 },
     barmode: "overlay",
-    showlegend: crowded,
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
     annotations: laneLabels(places, order, shown.map((id, lane) => sentences(`<b>#${id}</b>`, literal(captions[lane]))), columns, clock),
   });
   show("hint", `${TOUCH.matches ? "tap" : "drag to zoom; click"} a bar to follow a community`);
   show("alluvial-note", sentences(
     period.start === period.end && "There is only one moment to show.",
-    places.scale.at(-1) < 1 && `The ${PALETTE.length} largest communities are to scale; the grey band of the others is narrowed.`,
+    crowded && marksKey(events),
+    places.scale.at(-1) < 1 && `The ${PALETTE.length} coloured communities are to scale; the grey band of the others is narrowed.`,
     !choice.revisions && revised.slice(1).flat(2).some(Boolean) && "Pale ribbons are revisions.",
     period.nettedNote("; the bars and ribbons are exact"),
     period.sampledNote("Sizes and flows are estimated"),
@@ -180,6 +179,13 @@ function hoverPoints(points) {
 }
 
 const EVENT_SYMBOLS = { birth: "circle", split: "triangle-left", merge: "triangle-right", death: "x" };
+const EVENT_GLYPHS = { birth: "●", split: "◄", merge: "►", death: "×" };
+
+/** The key to the marks. It is text, since a mark within the chart would be read as an event. */
+function marksKey(events) {
+  const kinds = Object.keys(EVENT_GLYPHS).filter((name) => events.some(({ kind }) => kind === name));
+  return `Marks: ${kinds.map((name) => `${EVENT_GLYPHS[name]} ${name}`).join(", ")}.`;
+}
 
 function eventMarks(events, clock, y, captioned) {
   const sides = ({ before, after }) => [before, after].filter((ids) => ids.length).map((ids) => clipped(ids.join(", "), 40)).join(" → ");
@@ -196,7 +202,6 @@ function eventMarks(events, clock, y, captioned) {
       mode: captioned ? "markers+text" : "markers",
       marker: { symbol, size: 10, color: own.map(({ revised }) => (revised ? GREY : "#3b4754")), line: { color: "#fff", width: 1 } },
       hoverinfo: "text",
-      showlegend: true,
     };
   });
 }
@@ -223,6 +228,7 @@ function laneLabels({ sizes, tops, scale, reach }, order, labels, columns, clock
       xanchor: "left",
       xshift: 5,
       showarrow: false,
+      ...(!size && { bgcolor: "rgba(255,255,255,0.8)", borderpad: 0 }),
       font: { color: "#1c2733" },
     };
   });

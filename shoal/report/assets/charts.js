@@ -86,7 +86,7 @@ function drawSizes({ period, colours, choice }, shown) {
   });
   drawLines("sizes", period, series);
   show("sizes-note", sentences(
-    period.communities.length > shown.length && `These are ${shown.length} of ${whole(period.communities.length)} communities, the largest over the period.`,
+    period.communities.length > shown.length && `These are ${shown.length} of ${whole(period.communities.length)} communities: the largest at the end, then over the period.`,
     period.nettedNote(", so a change shows at the end of its step"),
     period.sampledNote("They are estimated"),
   ));

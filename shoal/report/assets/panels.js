@@ -14,7 +14,7 @@ function fillTiles({ period, run, choice }) {
   const tiles = [
     ["nodes", about(nodes, now || !run.sampled)],
     ["communities", `${now || !run.sampled ? "" : "≥ "}${whole(communities)}`],
-    ["events", `${period.whole || period.allEvents ? "" : "≥ "}${whole(events)}`],
+    [period.level === "main" ? "events" : "main-level events", `${period.whole || period.allEvents ? "" : "≥ "}${whole(events)}`],
     ...(run.counted ? [["snapshots", about(snapshots, exact)], ["edges", about(edges, exact)]] : []),
   ];
   show("tiles", tiles.map(([label, value]) => element("div", { class: "tile" }, element("b", {}, value), label)));
@@ -135,7 +135,11 @@ function fillCommunities(view) {
     rows: communities,
     key: ({ id }) => id,
     empty: "No node has a community in this period.",
-    notes: [period.nettedNote(", so brief peaks and communities may be missing"), period.sampledNote("Sizes are estimated")],
+    notes: [
+      period.nettedNote(", so brief peaks and communities may be missing"),
+      period.sampledNote("Sizes are estimated"),
+      details.portrait?.time > period.end && `Centrality is as of ${clock.text(details.portrait.time)}.`,
+    ],
   });
 }
 
@@ -174,8 +178,10 @@ function fillMembers(view) {
 }
 
 function fillParameters({ parameters }) {
-  const { P, Q, ...others } = parameters;
+  const { P, Q, mu, nu, ...others } = parameters;
   const rows = Object.entries(others).map(([name, value]) => [name.replaceAll("_", " "), value]);
+  // A method gives the chances of no edge and of an edge, or the second alone.
+  if (mu !== undefined) rows.unshift(["μ1, an edge inside", mu?.[1] ?? mu], ["ν1, an edge between", nu?.[1] ?? nu]);
   if (P && Q) {
     rows.unshift(
       ["P01, starts inside", P[0][1]],

@@ -2,6 +2,7 @@
 
 const TABLES = ["events", "movers", "communities", "members", "moves", "links"];
 const MOST_KNOWN_LANES = 500;
+const LANES_FOR_THE_END = 14; // so that a young community is not lost among those that ended
 
 function readChoice() {
   const query = new URLSearchParams(location.hash.slice(1));
@@ -96,10 +97,12 @@ class View {
     return new Period(run, level, held ? range : run.span);
   }
 
-  /** The communities that get a lane and a colour: the chosen one, then the largest over time. */
+  /** The communities that get a lane and a colour: the chosen one, the largest at the end, then over time. */
   leading() {
+    const { communities } = this.period;
+    const last = new Set(communities.slice(0, LANES_FOR_THE_END).filter(({ size }) => size));
     const chosen = ({ id }) => id === this.choice.community;
-    const ranked = [...this.period.communities].sort((a, b) => chosen(b) - chosen(a) || b.area - a.area);
+    const ranked = [...communities].sort((a, b) => chosen(b) - chosen(a) || last.has(b) - last.has(a) || b.area - a.area);
     return ranked.slice(0, PALETTE.length).map(({ id }) => id);
   }
 
@@ -152,7 +155,7 @@ class View {
     const title = (level) => `Level ${level}${level === "0" ? ", the finest" : Number(level) >= run.levels - 1 ? ", the coarsest" : ""}`;
     const levels = run.numbered.filter((level) => level < run.levels || level === period.level);
     const option = (value, text) => element("option", { value }, text);
-    const main = run.main === null ? "The coarsest at each time" : `Main level (${run.main} at the end)`;
+    const main = run.main === null ? "The coarsest at each time" : `Main level (ends as level ${run.main})`;
     show("level", option("main", main), levels.map((level) => option(level, title(level))));
     Object.assign($("level"), { value: period.level, hidden: !run.numbered.length });
     $("revisions").checked = choice.revisions;
