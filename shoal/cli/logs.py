@@ -74,7 +74,8 @@ class Tally(Sink):
 
 def track_file(files: Any, sinks: Sequence[Sink], **settings: Any) -> Tracker:
     """`track_graphs` for a log of one graph."""
-    return track_graphs(files, sinks, **settings)[None]
+    trackers, _ = track_graphs(files, sinks, **settings)
+    return trackers[None]
 
 
 def track_graphs(
@@ -87,8 +88,11 @@ def track_graphs(
     emit: Any = "changes",
     level: Any = "main",
     **settings: Any,
-) -> dict[str | None, Tracker]:
-    """Run files through the loop into the sinks. Takes what `tracking_options` gives, and `by`."""
+) -> tuple[dict[str | None, Tracker], Window]:
+    """Run files through the loop into the sinks, and return the trackers and the window.
+
+    Takes what `tracking_options` gives, and `by`.
+    """
     started = monotonic()
     settings = {"bipartite": None, "lasting": None} | settings
     reading = take_reading(settings)
@@ -117,7 +121,7 @@ def track_graphs(
             f"{counted(stats['evicted_pairs'], 'pair')}. See --memory.",
             quiet,
         )
-    return trackers
+    return trackers, cut
 
 
 def _tracker_settings(

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import click
+import numpy as np
 import pyarrow as pa
 
 from shoal.cli import options
@@ -14,6 +15,7 @@ from shoal.connectors.files.results import Spells
 from shoal.connectors.files.sinks import EventsSink, file_sink, write_table
 from shoal.errors import ShoalError
 from shoal.state.partition import make_frame
+from shoal.stream.durations import SECOND, Window
 from shoal.stream.tracker import Tracker
 
 
@@ -76,17 +78,17 @@ def command(
         *[spells] * bool(spells_out),
     ]
     scrolling = is_standard(out) and sys.stdout.isatty()
-    trackers = track_graphs(files, sinks, bar=not scrolling, **settings)
+    trackers, window = track_graphs(files, sinks, bar=not scrolling, **settings)
     for name, path in (("nodes", nodes_out), ("links", links_out)):
         if path:
-            write_table(path, _table(name, trackers, level))
+            write_table(path, _table(name, trackers, level, window))
     if spells_out:
         write_table(spells_out, make_frame(spells.columns(), "pyarrow"))
     if save:
         trackers[None].save(save)
 
 
-def _table(name: str, trackers: dict[str | None, Tracker], level: Any) -> pa.Table:
+def _table(name: str, trackers: dict[str | None, Tracker], level: Any, window: Window) -> pa.Table:
     """The trackers' tables of this name, end to end, with the columns that tell them apart."""
     tables = []
     for key, tracker in trackers.items():
@@ -94,8 +96,16 @@ def _table(name: str, trackers: dict[str | None, Tracker], level: Any) -> pa.Tab
             table = getattr(tracker, name)("pyarrow", level=one)
             if "node" in table.column_names:
                 table = table.set_column(0, "node", table["node"].cast(pa.string()))
+                place = table.column_names.index("last_seen")
+                table = table.set_column(place, "last_seen", _starts(table[place], window))
             for column, value in (("level", one if level == "all" else None), ("key", key)):
                 if value is not None:
                     table = table.append_column(column, pa.repeat(value, len(table)))
             tables.append(table)
     return pa.concat_tables(tables) if tables else pa.table({})
+
+
+def _starts(snapshots: Any, window: Window) -> pa.Array:
+    """A tracker numbers its snapshots, and files give their times in seconds."""
+    numbers, places = np.unique(snapshots, return_inverse=True)
+    return pa.array(np.array([window.start(n) / SECOND for n in numbers.tolist()])[places])

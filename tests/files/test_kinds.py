@@ -82,11 +82,12 @@ def test_two_kinds_of_id_are_asked_about(shoal_command, saved, tmp_path):
     assert labels["source", "0"] == labels["target", "4"] != labels["target", "0"]
 
 
-def test_months_are_those_of_the_calendar(shoal_command, saved):
+def test_months_are_those_of_the_calendar(shoal_command, saved, tmp_path):
     months = pd.date_range("2016-01-01", periods=26, freq="MS")
     rows = (f"{month:%Y-%m-%d},{i},{j}\n" for month in months for i, j in PAIRS)
     log = saved("date,source,target\n" + "".join(rows))
-    result = shoal_command("track", log, "--emit", "all")
+    result = shoal_command("track", log, "--emit", "all", "--nodes-out", tmp_path / "nodes.csv")
+    assert set(pd.read_csv(tmp_path / "nodes.csv")["last_seen"]) == {months[-1].timestamp()}
     assert "--window 1mo" in result.stderr
     assert table(result)["time"].unique().tolist() == [month.timestamp() for month in months]
     starts = [month.timestamp() for month in months[::3].tz_localize("America/New_York")]
