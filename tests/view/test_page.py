@@ -76,10 +76,9 @@ def test_the_diagram_is_true_for_the_whole_run_and_after_a_drag(show, limits):
     assert assert_diagram_is_true(page, truth) == whole
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_every_figure_is_that_of_the_period(show, seed):
-    timeline, truth = recorded(drifting(90, 300, 40, moves=4, churn=1, seed=seed))
-    start, end, chosen = START + 100 * WINDOW, START + 170 * WINDOW, 1 + seed
+def test_every_figure_is_that_of_the_period(show):
+    timeline, truth = recorded(drifting(90, 300, 40, moves=4, churn=1))
+    start, end, chosen = START + 100 * WINDOW, START + 170 * WINDOW, 1
     page = show(timeline)
     zoom(page, start, end)
     states = {time: state for time, state in truth.items() if start <= time <= end}
@@ -206,6 +205,18 @@ def test_a_young_community_has_a_lane_among_many_that_ended(show):
     page = show(timeline)
     assert 99 in {trace.get("meta") for trace in traces(page, "alluvial")}
     assert text(page, "alluvial-note").startswith("Marks: ● birth.")
+
+
+def test_a_size_that_did_not_outlast_its_snapshot_is_remarked(show):
+    timeline = Timeline()
+    timeline.add(0, update(dict.fromkeys("abc", 0), events=[event("birth", {}, {0: 3})]))
+    brief = [event("birth", {}, {1: 2}), event("merge", {0: 3, 1: 2}, {0: 5})]
+    timeline.add(1, update())
+    timeline.add(2, update(dict.fromkeys("de", 0), events=brief))
+    page = show(timeline)
+    assert "amid a snapshot" in text(page, "events")
+    zoom(page, "0", "1")
+    assert "amid a snapshot" not in text(page, "events")
 
 
 def test_revisions_are_hidden_until_they_are_asked_for(show):

@@ -28,6 +28,13 @@ function chosenEvents({ period, choice }) {
   return { events, concerns };
 }
 
+/** Whether an event gives a community more nodes than it had at the end of any snapshot. */
+function exceedsPeaks(events, { communities }) {
+  const peaks = new Map(communities.map(({ id, peak }) => [id, peak]));
+  const exceeds = (ids, sizes) => ids.some((id, i) => sizes[i] > (peaks.get(id) ?? 0));
+  return events.some((event) => exceeds(event.before, event.sizes_before) || exceeds(event.after, event.sizes_after));
+}
+
 function fillEvents(view) {
   const { period, run, choice } = view;
   const { events, concerns } = chosenEvents(view);
@@ -65,6 +72,7 @@ function fillEvents(view) {
     notes: [
       !period.allEvents && `Of the events up to ${run.clock.text(run.events.complete_after)}, only the largest were kept.`,
       !period.eventful && "Events are those of the main level, which is not the one shown.",
+      period.eventful && exceedsPeaks(events, period) && "Sizes are those amid a snapshot. Other panels show its end, when some were smaller or gone.",
       !run.counted && !view.live && "They are inferred from the labels, which do not tell a change from a revision.",
     ],
   });
