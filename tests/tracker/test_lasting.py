@@ -41,6 +41,13 @@ def test_needless_changes_are_counted_and_harmless():
     assert (tracker.partition().to_dict(), pairs_of(tracker)) == before
 
 
+def test_adding_an_edge_again_replaces_its_weight():
+    tracker = fed([[("a", "b", 2), ("b", "a", 3)]], lasting=True)
+    assert pairs_of(tracker) == {("a", "b"): 3}
+    assert tracker.update([("a", "b", 7)]).ignored == 1
+    assert pairs_of(tracker) == {("a", "b"): 7}
+
+
 def test_removals_come_before_additions():
     tracker = fed([[("a", "b"), ("b", "c")]], lasting=True)
     tracker.update([("a", "b")], removed=[("b", "a"), ("c", "b")])
