@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -107,7 +108,7 @@ class Daemon:
         code = f"{prelude}\nfrom shoal.cli.main import main\nmain()"
         self.log = ""
         self.process = subprocess.Popen(
-            [sys.executable, "-c", code, "run", self._file],
+            [sys.executable, "-X", "faulthandler", "-c", code, "run", self._file],
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -120,7 +121,12 @@ class Daemon:
     def finish(self) -> int:
         """Wait for the process to end, and return its status."""
         assert self.process
-        status = self.process.wait(PATIENCE)
+        try:
+            status = self.process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            self.process.send_signal(signal.SIGABRT)  # It then logs each thread's stack.
+            self._listener.join()
+            raise RuntimeError(f"the daemon did not end:\n{self.log}") from None
         self._listener.join()
         return status
 

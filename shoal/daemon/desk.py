@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -20,7 +20,8 @@ class Desk(Sink):
     """As a sink, it answers between the snapshots of a backlog."""
 
     def __init__(self) -> None:
-        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        # A SimpleQueue waits for ever if a signal's handler outlasts the timeout of `get`.
+        self._calls: Queue[tuple[Callable[[], Any], Future[Any]]] = Queue()
         self._open_at = 0.0
 
     def ask(self, call: Callable[[], T]) -> T:

@@ -1,6 +1,8 @@
 """Look-ups, against what the tracker itself says."""
 
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations, product
 from types import SimpleNamespace
@@ -114,3 +116,17 @@ def test_a_busy_stream_says_so_and_later_skips_the_call(shop, monkeypatch):
         shop.desk.ask(lambda: calls.append(1))
     shop.desk.serve()
     assert not calls
+
+
+SLOW_HANDLER = """
+import signal, time
+from shoal.daemon.desk import Desk
+
+signal.signal(signal.SIGALRM, lambda *_: time.sleep(0.3))
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+Desk().serve(idle=0.2)
+"""
+
+
+def test_an_idle_desk_returns_after_a_signal_whose_handler_outlasts_its_wait():
+    subprocess.run([sys.executable, "-c", SLOW_HANDLER], check=True, timeout=120)
