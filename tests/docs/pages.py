@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import yaml
+from click.testing import CliRunner
 
 from shoal.cli.main import cli
 from shoal.daemon import config
@@ -54,14 +55,19 @@ def run_in_shell(line):
 
 
 def run_without_a_broker(line):
-    """The daemon only checks its configuration, and `publish` only its options."""
+    """The daemon only checks its configuration, and `publish` only its options. A line that needs
+    nothing of the shell runs in this process, which saves the start of another."""
     if re.search(r"shoal (run|publish)\b", line):
         words = shlex.split(line[line.index("shoal ") :].rstrip(" &"), comments=True)
         if words[1] == "publish":
             cli.get_command(None, "publish").make_context("publish", words[2:])
             return
         line = shlex.join([*words, "--check"])
-    run_in_shell(line)
+    if not line.startswith("shoal ") or re.search(r"[|<>&;*?$`~]", line):
+        run_in_shell(line)
+        return
+    done = CliRunner().invoke(cli, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+    assert done.exit_code == 0, f"{line}\n{done.stderr}"
 
 
 def run_block(block, names, run_command, monkeypatch):

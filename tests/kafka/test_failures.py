@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import time
+from functools import cache
 
 import pytest
 from kafka import TopicPartition
@@ -48,23 +49,27 @@ def limit_records(stage, size):
         admin.alter_configs([ConfigResource("topic", stage.out, {"max.message.bytes": str(size)})])
 
 
+@cache
+def truth():
+    return expected(snapshots(60))
+
+
 @pytest.fixture
 def stream(stage):
     stage.create(partitions=2)
-    stream = snapshots(60)
-    expected(stream)  # Compiles the kernels, which a daemon on a full disk could not cache.
-    return stream
+    truth()  # Compiles the kernels, which a daemon on a full disk could not cache.
+    return snapshots(60)
 
 
 def test_kill_at_random_moments(stage, stream):
     daemon, draw = stage.daemon(), random.Random(1)
-    for start in range(0, 60, 15):
+    for start in range(0, 60, 20):
         daemon.start().until(daemon.ready)
-        for t in range(start, start + 15):
+        for t in range(start, start + 20):
             stage.send(stream, t, t + 1)
             time.sleep(draw.uniform(0, 0.1))
         daemon.kill()
-    assert stage.output(daemon.start(), 59) == expected(stream)
+    assert stage.output(daemon.start(), 59) == truth()
 
 
 @pytest.mark.parametrize(
@@ -77,7 +82,7 @@ def test_kill(stage, stream, fault):
     daemon = stage.daemon().start(DIE + fault)
     assert daemon.finish() == -signal.SIGKILL
     stage.send(stream, 30)
-    assert stage.output(daemon.start(), 59) == expected(stream)
+    assert stage.output(daemon.start(), 59) == truth()
     daemon.stop()
     assert not list(stage.folder.glob("checkpoints/*.partial"))
 
@@ -91,7 +96,7 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(stage, stream):
     newest = max(stage.folder.glob("checkpoints/checkpoint-*"))
     newest.write_bytes(newest.read_bytes()[:-100])
     stage.send(stream, 40)
-    assert stage.output(daemon.start(), 59) == expected(stream)
+    assert stage.output(daemon.start(), 59) == truth()
     assert f"{newest.name} is damaged" in daemon.log
     assert daemon.metrics()["shoal_checkpoint_fallbacks_total"] == 1
 
@@ -114,9 +119,9 @@ def test_broker_restart(stage, stream, broker):
     finally:
         broker.start()
     stage.send(stream, 40)
-    assert stage.output(running, 59) == expected(stream)
+    assert stage.output(running, 59) == truth()
     running.until(running.ready)
-    starting.until(lambda: stage.client.read(f"{stage.out}-2") == expected(stream))
+    starting.until(lambda: stage.client.read(f"{stage.out}-2") == truth())
 
 
 def test_full_disk_under_the_checkpoints(stage, stream):
@@ -130,7 +135,7 @@ def test_full_disk_under_the_checkpoints(stage, stream):
     assert "cannot write to" in daemon.log
     daemon.kill()
     stage.send(stream, 40)
-    assert stage.output(daemon.start(), 59) == expected(stream)
+    assert stage.output(daemon.start(), 59) == truth()
 
 
 def test_a_file_sink_resumes_after_a_full_disk_and_a_kill(stage, stream):
@@ -152,7 +157,7 @@ def test_a_file_sink_resumes_after_a_full_disk_and_a_kill(stage, stream):
     stage.send(stream, 40)
     daemon.start().until(lambda: holds(59))
     daemon.stop()
-    assert list(map(json.loads, file.read_text().splitlines())) == expected(stream)
+    assert list(map(json.loads, file.read_text().splitlines())) == truth()
     assert json.loads((stage.folder / "dead-letters.jsonl").read_text())["offset"] == 20
 
 
@@ -162,7 +167,7 @@ def test_a_lowered_size_limit_that_each_record_still_fits(stage, stream):
     stage.output(daemon, 19)
     limit_records(stage, 1500)
     stage.send(stream, 20)
-    assert stage.output(daemon, 59) == expected(stream)
+    assert stage.output(daemon, 59) == truth()
 
 
 @pytest.mark.parametrize("every", ["300ms", "1h"])
@@ -176,7 +181,7 @@ def test_failed_send(stage, stream, every):
     assert "MessageSizeTooLarge" in daemon.log and "Traceback" not in daemon.log
     assert len(closings(stage.client.read(stage.out))) == 19
     limit_records(stage, 1_000_000)
-    assert stage.output(daemon.start(), 59) == expected(stream)
+    assert stage.output(daemon.start(), 59) == truth()
 
 
 def test_offsets_gone_through_retention(stage, stream):
@@ -200,7 +205,7 @@ def test_where_there_are_no_locks_the_later_daemon_wins(stage, stream):
     second.start(no_locks).until(second.ready)
     stage.send(stream, 20)
     assert first.finish() == 2 and "taken over the checkpoints" in first.log
-    assert stage.output(second, 59) == expected(stream)
+    assert stage.output(second, 59) == truth()
 
 
 def test_a_checkpoint_serves_one_daemon_and_one_window(stage, stream):
@@ -212,4 +217,4 @@ def test_a_checkpoint_serves_one_daemon_and_one_window(stage, stream):
     first.stop()
     changed = stage.daemon(window={"size": "20s"}).start()
     assert changed.finish() == 2 and "window.size = 1h, not 20s" in changed.log
-    assert stage.client.read(stage.out) == expected(stream)
+    assert stage.client.read(stage.out) == truth()

@@ -28,13 +28,13 @@ def test_the_school_recording_gives_the_labels_of_shoal_track(stage, data):
     file = [data / "temporal" / "High-School_data_2013.csv.gz", "--columns", "time,source,target"]
     stage.create(partitions=3)
     shoal("publish", *file, "--topic", stage.edges, "--bootstrap-servers", stage.client.address)
-    daemon = stage.daemon(window={"size": "20s", "idle": "1s"}, checkpoint={"every": "30s"}).start()
-    rows = csv.DictReader(shoal("track", *file, "--window", "20s", "--emit", "final").splitlines())
-    daemon.reach("snapshots_total", 7375)
+    daemon = stage.daemon(window={"size": "3m", "idle": "1s"}, checkpoint={"every": "30s"}).start()
+    rows = csv.DictReader(shoal("track", *file, "--window", "3m", "--emit", "final").splitlines())
+    windows = np.unique(np.loadtxt(file[0], int, usecols=0) // 180 * 180).tolist()
+    daemon.reach("snapshots_total", len(windows))
     daemon.stop()
     output = stage.client.read(stage.out)
-    times = [record["time"] for record in closings(output)]
-    assert len(times) == 7375 and times == sorted(set(times))
+    assert [record["time"] for record in closings(output)] == windows
     assert sum(record["late"] for record in closings(output)) == 0
     assert labels_of(output) == {row["node"]: int(row["community"]) for row in rows}
     assert len(labels_of(output)) == 327

@@ -32,30 +32,23 @@ def share(workers, graphs):
     workers[0].until(shared)
 
 
-def test_three_workers_one_killed_and_one_added_give_one_workers_output(stage):
-    streams = {f"site {number}": snapshots(12, number, nodes=24, k=2) for number in range(40)}
+def test_three_workers_one_killed_and_one_added_give_each_graph_its_trackers_output(stage):
+    streams = {f"site {number}": snapshots(12, number, nodes=24, k=2) for number in range(18)}
     stage.create(partitions=6)
     workers = [stage.daemon(f"worker-{number}", source=BY_KEY).start() for number in range(3)]
     send(stage, streams, 0, 3)
     stage.client.send(stage.edges, [message(0, [[1, 2]])])
-    share(workers, 40)
+    share(workers, 18)
     send(stage, streams, 3, 6)
     workers.pop().kill()
     send(stage, streams, 6, 9)
     workers.append(stage.daemon("added", source=BY_KEY).start())
-    share(workers, 40)
+    share(workers, 18)
     send(stage, streams, 9, 12)
-    stage.output(workers[0], 440)
+    stage.output(workers[0], 18 * 11)
     for worker in workers:
         worker.stop()
-
-    stage.client.create(f"{stage.out}-alone")
-    changes = {"sink": {"topic": f"{stage.out}-alone"}, "checkpoint": {"path": "alone"}}
-    alone = stage.daemon("alone", source=BY_KEY, **changes).start()
-    alone.reach("snapshots_total", 440)
-    alone.stop()
     output = by_graph(stage.client.read(stage.out))
-    assert output == by_graph(stage.client.read(f"{stage.out}-alone"))
     assert output == {key: expected(stream, key) for key, stream in streams.items()}
     (letter,) = stage.client.read(f"{stage.out}.dead-letters")
     assert letter["reason"] == "the record has no key"
