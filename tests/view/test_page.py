@@ -214,9 +214,9 @@ def test_a_size_that_did_not_outlast_its_snapshot_is_remarked(show):
     timeline.add(1, update())
     timeline.add(2, update(dict.fromkeys("de", 0), events=brief))
     page = show(timeline)
-    assert "amid a snapshot" in text(page, "events")
+    assert "during a snapshot" in text(page, "events")
     zoom(page, "0", "1")
-    assert "amid a snapshot" not in text(page, "events")
+    assert "during a snapshot" not in text(page, "events")
 
 
 def test_revisions_are_hidden_until_they_are_asked_for(show):

@@ -72,7 +72,7 @@ function fillEvents(view) {
     notes: [
       !period.allEvents && `Of the events up to ${run.clock.text(run.events.complete_after)}, only the largest were kept.`,
       !period.eventful && "Events are those of the main level, which is not the one shown.",
-      period.eventful && exceedsPeaks(events, period) && "Sizes are those amid a snapshot. Other panels show its end, when some were smaller or gone.",
+      period.eventful && exceedsPeaks(events, period) && "These sizes are counted during a snapshot; the other panels show its end.",
       !run.counted && !view.live && "They are inferred from the labels, which do not tell a change from a revision.",
     ],
   });

@@ -147,6 +147,7 @@ class View {
     const { run, period, choice } = this;
     for (const [id, time] of [["from", period.start], ["to", period.end]]) {
       if (!$(id).dataset.typing) $(id).value = run.clock.text(time);
+      $(id).classList.toggle("fine", run.clock.text(time).includes("."));
     }
     show("zone", run.clock.dated && "UTC");
     const idle = { earlier: period.start <= run.span[0], later: period.end >= run.span[1], "zoom-out": period.whole };
