@@ -216,6 +216,18 @@ def test_refusals_name_the_cause(edges, message):
         as_edges(edges)
 
 
+def test_a_tracker_gives_no_label_to_a_graphs_isolated_node():
+    graph, tracker = nx.complete_graph(4), shoal.Tracker()
+    graph.add_node(9)
+    tracker.update(graph)
+    assert tracker.partition().to_dict()[9] == -1
+
+
+def test_an_unknown_setting_is_answered_with_the_known_ones():
+    with pytest.raises(shoal.ShoalError, match="resolution.* k, init, forget_after"):
+        shoal.Tracker(resolution=2)
+
+
 def test_a_partition_converts():
     nodes = np.array(["a", "b", 3, "d"], object)
     found = shoal.Partition(nodes, np.array([2, 7, 7, -1]), np.array([1, 0.5, 0.75, np.nan]))
