@@ -58,7 +58,7 @@ def test_leidens_communities_are_connected():
     for seed in range(60):
         graph = random_graph(300, 400 + 10 * seed, seed)
         start = np.random.default_rng(seed).integers(-1, 3, size=300)
-        for labels in (leiden(graph, seed=seed), leiden(graph, None, seed, 0.5, 1, start)):
+        for labels in (leiden(graph, seed=seed), leiden(graph, None, seed, 0.5, 1, init=start)):
             assert same(labels, components(graph, labels))
 
 
@@ -71,11 +71,11 @@ def test_leidens_communities_are_connected_given_k():
 
 
 @pytest.mark.parametrize("method", [louvain, leiden])
-def test_a_start_is_improved_and_not_changed(method):
+def test_earlier_labels_are_improved_and_not_written_to(method):
     graph = random_graph(300, 900, 0)
     start = leiden(graph, rounds=10)
     start.setflags(write=False)
-    assert modularity(graph, method(graph, rounds=1, start=start)) >= modularity(graph, start)
+    assert modularity(graph, method(graph, rounds=1, init=start)) >= modularity(graph, start)
 
 
 @pytest.mark.parametrize("method", ["louvain", "leiden", "greedy"])
@@ -129,5 +129,5 @@ def test_extreme_resolutions_give_the_components_or_single_nodes(method, scale):
     graph = graph.reweighted(graph.weights * scale)
     assert same(method(graph, resolution=1e-300), components(graph))
     for start in (None, np.zeros(100, int)):
-        labels = method(graph, resolution=1e300, start=start)[graph.linked()]
+        labels = method(graph, resolution=1e300, init=start)[graph.linked()]
         assert len(set(labels.tolist())) == len(labels)

@@ -36,16 +36,15 @@ def louvain(
     seed: int = 0,
     resolution: float | str = 1.0,
     rounds: int | None = None,
-    start: np.ndarray | None = None,
     skews: np.ndarray | None = None,
     init: np.ndarray | None = None,
 ) -> np.ndarray:
     """Louvain's communities (Blondel et al. 2008), with local moves again on the way back.
 
-    `rounds` fixes the effort: that many descents, from `start` if given (-1 for no label). `init`
-    is like `start`, but is changed as little as may be. `skews` are as in `scores.modularity`.
+    `rounds` fixes the effort: that many descents. `init` has earlier labels (-1 for none), which
+    are changed as little as may be. `skews` are as in `scores.modularity`.
     """
-    return _maximise(_louvain, graph, k, seed, resolution, rounds, start, skews, init)
+    return _maximise(_louvain, graph, k, seed, resolution, rounds, skews, init)
 
 
 def leiden(
@@ -54,12 +53,11 @@ def leiden(
     seed: int = 0,
     resolution: float | str = 1.0,
     rounds: int | None = None,
-    start: np.ndarray | None = None,
     skews: np.ndarray | None = None,
     init: np.ndarray | None = None,
 ) -> np.ndarray:
     """Leiden's communities (Traag et al. 2019), each connected. Options are as for `louvain`."""
-    return _maximise(_leiden, graph, k, seed, resolution, rounds, start, skews, init)
+    return _maximise(_leiden, graph, k, seed, resolution, rounds, skews, init)
 
 
 def _maximise(
@@ -69,14 +67,13 @@ def _maximise(
     seed: int,
     resolution: float | str,
     rounds: int | None,
-    start: np.ndarray | None,
     skews: np.ndarray | None,
     init: np.ndarray | None,
 ) -> np.ndarray:
     degrees, state = graph.degrees(), seeded(seed)
     restarts = 1 if rounds else min(MOST_RESTARTS, SMALL_ENTRIES // (len(graph.indices) + 1))
 
-    def once(value: float, first: np.ndarray | None) -> np.ndarray:
+    def once(value: float, first: np.ndarray | None = None) -> np.ndarray:
         def run(value: float, first: np.ndarray | None = None) -> np.ndarray:
             labels = _starting_labels(graph.n, first)
             return search(graph, degrees, skews, labels, value, rounds, state)
@@ -92,8 +89,8 @@ def _maximise(
 
     def best(value: float) -> np.ndarray:
         score = partial(modularity, graph, resolution=value, skews=skews)
-        tries = (once(value, start) for _ in range(restarts))
-        fresh = max(tries, key=score) if restarts > 1 else once(value, start)
+        tries = (once(value) for _ in range(restarts))
+        fresh = max(tries, key=score) if restarts > 1 else once(value)
         if init is None:
             return fresh
         earlier, least = _starting_labels(graph.n, init), score(fresh) - MOST_FORGONE
