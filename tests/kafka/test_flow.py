@@ -31,6 +31,8 @@ def test_the_school_recording_gives_the_labels_of_shoal_track(stage, data):
     daemon = stage.daemon(window={"size": "3m", "idle": "1s"}, checkpoint={"every": "30s"}).start()
     rows = csv.DictReader(shoal("track", *file, "--window", "3m", "--emit", "final").splitlines())
     windows = np.unique(np.loadtxt(file[0], int, usecols=0) // 180 * 180).tolist()
+    for partition in range(3):  # Or else the last window would stay open for its length.
+        stage.client.send(stage.edges, [message(windows[-1] + 180, [[1, 2]])], partition=partition)
     daemon.reach("snapshots_total", len(windows))
     daemon.stop()
     output = stage.client.read(stage.out)
