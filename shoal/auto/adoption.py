@@ -17,15 +17,17 @@ def adopt(
     """Act on the review of a lot. Returns the members of the communities that it changed."""
     # A removed edge leaves no trace, so there a change is whatever an earlier search did not find.
     searched = engine.labels.communities["fruitless"][lot] > 0 if engine.ties.lasting else None
+    unread = engine.labels.communities["patience"][lot] == 0
     _note(engine, lot, members, found, recent)
     changed = np.zeros(len(lot), bool)
     if found.splits is not None:
         changed |= _split(engine, members, found, found.splits, searched)
-    if found.merges is not None:
-        changed |= _merge(engine, lot, found, found.merges, searched)
+    if (merges := _lasting(engine, lot, found.merges, recent)) is not None:
+        changed |= _merge(engine, lot, found, merges, searched)
     changed = changed[found.blocks.labels]
-    if not recent and not changed.all():
-        engine.labels.set_circles(members[~changed], found.circles[~changed])
+    # Recent ties give a community its first circles, until all its ties have been read.
+    if (rows := ~changed & (unread[found.blocks.labels] | (not recent))).any():
+        engine.labels.set_circles(members[rows], found.circles[rows])
     return members[changed]
 
 
@@ -36,17 +38,40 @@ def _note(
     records, blocks = engine.labels.communities, found.blocks
     again = (found.suspects >= 0) & (found.suspects != records["suspect"][lot])
     records["suspect"][lot] = found.suspects
+    circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
+    clear = schedule.clear(engine, lot, members)
+    records["fruitless"][lot] += (circles < 2) | (not recent)
+    # Only these reviews keep circles up to date, so they come at least once for each new set of ties.
+    patience = schedule.patience(engine, records["fruitless"][lot] * clear)
+    patience = np.where(circles < 2, patience, np.minimum(patience, 1)) * engine.volumes[lot]
     if recent:
         records["news"][lot] = C.recent * schedule.stretch(engine) * engine.sizes[lot] * again
+        records["patience"][lot] = patience * (records["patience"][lot] > 0)
         return
+    records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
+    records["volume"][lot] = engine.volumes[lot] + 1
     seen = blocks.whole[:, TIES] > 0
     records["inside"][lot[seen]] = blocks.inside_shares()[seen]
-    circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
-    plain = schedule.clear(engine, lot, members) & (circles < 2)
-    records["fruitless"][lot] += 1
-    patience = schedule.patience(engine.volumes[lot], records["fruitless"][lot], plain)
-    records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
     engine.calibration.learn_lifts(blocks if found.splits is None else found.after)
+
+
+def _lasting(engine: Engine, lot: np.ndarray, merges: Change | None, recent: bool) -> Change | None:
+    """The merges that are revisions, or that have outlasted a gathering. The burstier the stream,
+    the longer its gatherings may be."""
+    urged, now = engine.labels.communities["urged"], engine.ties.clock
+    news = np.zeros(len(lot), bool)
+    if merges is not None:
+        news = (merges.evidence * merges.ages > 0)[merges.wholes]
+    urged[lot] = np.where(
+        news, np.where(urged[lot] > 0, urged[lot], now), urged[lot] * (not recent)
+    )
+    if merges is None:
+        return None
+    waited = np.full(len(merges.ages), np.inf)
+    np.minimum.at(waited, merges.wholes, (now - urged[lot]) * news)
+    due = waited >= C.recent * min(engine.calibration.dispersion**2 - 1, C.change)
+    evidence = merges.evidence * (due | (merges.ages == 0))
+    return merges._replace(evidence=evidence, ages=merges.ages + waited) if evidence.any() else None
 
 
 def _split(

@@ -45,6 +45,7 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
         inner = within(inner, core)
     if not len(inner.entries):
         return None
+    suspects = suspects._replace(labels=_placed(inner, suspects.labels, degrees))
     pieces, own = components(graph_of(inner, EVEN)), np.diff(inner.starts)
     ratios = np.maximum(_ratios(pieces, own, degrees, ends), 1.01)
     scales = np.bincount(pieces, degrees) ** 2 / np.maximum(np.bincount(pieces, own), 1) / ends
@@ -62,6 +63,16 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     groups = np.where(finer[pieces], divided.groups, whole.groups)
     groups = np.where(groups < 0, -1, numbers[groups + frozen.n * finer[pieces]])
     return Births(groups, evidence[born], np.append(whole.inside, divided.inside)[born])
+
+
+def _placed(inner: Frozen, labels: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The labels, with a newcomer in the community that has most of its ties, if one has."""
+    owners, theirs = inner.owners(), labels[inner.entries["other"]]
+    told = (labels[owners] < 0) & (theirs >= 0)
+    keys, counts = np.unique(owners[told].astype(int) << 32 | theirs[told], return_counts=True)
+    labels, keys = labels.copy(), keys[(2 * counts > degrees[keys >> 32]) & (counts >= C.group)]
+    labels[keys >> 32] = keys & 0xFFFFFFFF
+    return labels
 
 
 def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
@@ -93,12 +104,16 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     # A tie within the group is gained once, and not at each end.
     each = (gained - own + np.bincount(owners, support * same, frozen.n)) / 2 - lost
     evidence = summed(each, groups, len(sizes)) + gammaln(np.maximum(sizes, 1)) - np.log(ends)
-    # While much of a group's ties still lead to other suspects, it has not shown itself whole.
+    # A group has not shown itself whole while much of its ties lead to other suspects, nor at the
+    # first sight of it, unless it has hardly any other new ties.
+    older = np.bincount(groups[owners], same & (frozen.entries["began"] > 0), len(sizes))
+    inside = summed(own, groups, len(sizes))
     open_ties = summed(np.bincount(owners, ~same & (others >= 0), frozen.n), groups, len(sizes))
     born = (
         (evidence > C.margin * model.chain.inertia**2)
         & (sizes >= C.group)
-        & (C.change * open_ties <= summed(own, groups, len(sizes)))
+        & (C.change * open_ties <= inside)
+        & ((C.group * older >= inside) | (shares > C.mingle))
     )
     return Births(groups - 1, np.where(born, evidence, 0)[1:], shares[1:])
 

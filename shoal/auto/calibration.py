@@ -26,9 +26,10 @@ LEAST_SPREAD = 0.1
 
 
 class Calibration(Stored):
-    """Each review's ties stand for their share of all, in running means."""
+    """Running means, in which a review's ties stand for their share of all, or for more if they
+    are a large sample."""
 
-    FIELDS = "dispersion centre spread cohorts repeats sums histograms lifts noise"
+    FIELDS = "dispersion centre spread cohorts repeats entries sums histograms lifts noise"
 
     def __init__(self) -> None:
         self.dispersion = 1.0
@@ -39,6 +40,8 @@ class Calibration(Stored):
         """Ties and their repeats: by when they began, and by how busy their ends are."""
         self.repeats = np.zeros((2, COHORTS), np.float32)
         """The two factors of a tie's usual repeats."""
+        self.entries = 0
+        """The entries that there were when every node's profile was last written."""
         self.sums, self.histograms = np.zeros((2, 3)), np.zeros((2, CLASSES))
         """As `Blocks.mark_sums` gives them, and the pool of each mark's classes."""
         self.lifts = np.ones((CLASSES, CLASSES))
@@ -49,6 +52,7 @@ class Calibration(Stored):
         self, ties: Ties, profiles: np.ndarray, slots: np.ndarray, arcs: bool, share: float
     ) -> None:
         """Write these nodes' usual marks in their profiles, and learn everyone's from them."""
+        self.entries = ties.entries if share >= 1 else min(self.entries, ties.entries)
         sums, cohorts = np.zeros((len(slots), 2, 3)), np.zeros((2, 2, COHORTS))
         products, squares = _sum_rows(slots, *ties.arena, ties.horizon, sums)
         counts, contacts, weights = sums.transpose(2, 0, 1)
@@ -62,6 +66,7 @@ class Calibration(Stored):
         profiles["contacts"][slots] = contacts
         spread = max(variance - 2 * among, variance / 16, LEAST_SPREAD**2) ** 0.5
         dispersion = max(products / max(contacts.sum(), 1) - contacts.sum() / total, 1)
+        share = _weight(share, total)
         self.dispersion += share * float(dispersion - self.dispersion)
         self.centre += share * float(mean - self.centre)
         self.spread += share * float(spread - self.spread)
@@ -76,13 +81,17 @@ class Calibration(Stored):
 
     def learn_lifts(self, blocks: Blocks) -> None:
         """Learn how marks differ inside and between."""
-        kept = 1 - blocks.share
+        kept = 1 - _weight(blocks.share, len(blocks.frozen.entries))
         self.sums = kept * self.sums + np.array(blocks.mark_sums())
         self.histograms = kept * self.histograms + blocks.marks.histograms
         ratios = Marks(self.histograms).log_ratios(*self.sums)
         chances = np.outer(*self.histograms) + 1e-9
         self.lifts = np.exp(ratios)
         self.noise = float(np.average(ratios**2, weights=chances)) ** 0.5
+
+
+def _weight(share: float, entries: float) -> float:
+    return max(share, min(entries / C.job, 1) / 2)
 
 
 @kernel

@@ -26,10 +26,6 @@ class Constants(NamedTuple):
     # The model
     hazard: float = 1e-3
     """Moves per node and round, until some are seen."""
-    scepticism: float = 2.3
-    """That prior is raised to the power of the dispersion, up to this: bursts look like moves."""
-    break_with: float = 1.0
-    """The nats for a move in each tie made since. An old tie kept up says twice that against."""
     odd: float = 0.01
     """The prior of belonging to no community, and of belonging to two."""
     mark: float = 3.0
@@ -62,7 +58,7 @@ class Constants(NamedTuple):
     """The largest share of known nodes that are suspects: chance then gives their ties no cycle."""
 
     # Effort
-    effort: float = 0.25
+    effort: float = 0.15
     """The entries that reviews of the whole memory may read for each new one,"""
     allowance: float = 300_000
     """and in each round besides, which is what lets a small graph be searched thoroughly."""

@@ -72,7 +72,8 @@ class Blocks:
         self._scale = scale[self.scopes]
         self.inside[:, EXPOSURE:SIZE] = _exposure((self._out * self._in - own) * self._scale)
         # A community that is sparser than chance gains nothing by that.
-        np.minimum(self.inside[:, EXPOSURE], self.inside[:, TIES], out=self.inside[:, EXPOSURE])
+        self._expected = self.inside[:, EXPOSURE].copy()
+        self.inside[:, EXPOSURE] = np.minimum(self._expected, self.inside[:, TIES])
         self._inside, self._whole = (
             summed(self.inside, self.scopes),
             summed(self.whole, self.scopes),
@@ -97,6 +98,13 @@ class Blocks:
     def inside_shares(self) -> np.ndarray:
         return self.inside[:, TIES] / np.maximum(self.whole[:, TIES], 1e-9)
 
+    def sound(self, largest: np.ndarray) -> np.ndarray:
+        """Which communities may stand beside one of this size. Among many nodes, chance cuts off
+        a few, and trees of some size, but it does not make their ties repeat."""
+        ties, sizes = self.inside[:, TIES], self.sizes
+        firm = (ties >= sizes) | (self.inside[:, REPEATS] >= C.habit * ties)
+        return (ties > 0) & ((sizes * C.group >= largest) | (firm & (sizes >= C.group)))
+
     def mark_sums(self) -> tuple[np.ndarray, np.ndarray]:
         """The ties and their marks, inside and between, over all scopes."""
         inside = self._inside.sum(axis=0)[:EXPOSURE]
@@ -109,6 +117,10 @@ class Blocks:
         lifts = self.lifts()
         given = self.sizes, self.volumes, self.inside_shares(), self.scopes
         return Model(rates_of(*given, 1 / lifts.max()), lifts)
+
+    def saved(self) -> np.ndarray:
+        """For each scope, the nats saved over its being one community."""
+        return self.saved_over(self.joined(self.scopes), self.scopes)
 
     def saved_over(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
         """For each community of `coarse = self.joined(groups)`, the nats saved by dividing it."""
@@ -128,8 +140,10 @@ class Blocks:
         )
         a, b, scopes = self.inside[first], self.inside[second], self.scopes[first]
         inside, whole = self._inside[scopes], self._whole[scopes]
-        pooled = self._pooled(np.stack([inside, inside + cut]), whole)
-        return _score(a) + _score(b) - _score(a + b + cut) + pooled[0] - pooled[1]
+        both, expected = a + b + cut, self._expected[first] + self._expected[second]
+        both[:, EXPOSURE] = np.minimum(expected + cut[:, EXPOSURE], both[:, TIES])
+        pooled = self._pooled(np.stack([inside, inside - a - b + both]), whole)
+        return _score(a) + _score(b) - _score(both) + pooled[0] - pooled[1]
 
     def naming_apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return -betaln(np.maximum(self.sizes[first], 1), np.maximum(self.sizes[second], 1))

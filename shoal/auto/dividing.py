@@ -50,7 +50,12 @@ def divide(
     hopeful = keen | (
         _saved(blocks, len(keen)) > (C.hope - 1) * blocks.naming(blocks.scopes, len(keen))
     )
-    work = 0 if known is None else _try(best, inner, known, scopes, kind)
+    work = 0
+    if known is not None:
+        work = _try(best, inner, known, scopes, kind)
+        # A proposal with as many parts as that would be polished into much the same.
+        counts = np.bincount(scopes_of(compacted(best.beliefs)["label"], scopes))
+        hopeful &= keen | (counts != np.bincount(blocks.scopes))
     work += _try(best, inner, np.where(hopeful[scopes], parts, np.int32(-1)), scopes, kind)
     if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
         for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), seed):
@@ -157,7 +162,7 @@ def scopes_of(parts: np.ndarray, scopes: np.ndarray) -> np.ndarray:
 def certain(labels: np.ndarray, sure: float = 1.0) -> np.ndarray:
     """Beliefs that hold these labels."""
     beliefs = np.zeros(len(labels), BELIEF)
-    beliefs["label"], beliefs["rival"], beliefs["sure"], beliefs["odds"] = labels, -1, sure, 1e20
+    beliefs["label"], beliefs["rival"], beliefs["sure"] = labels, -1, sure
     return beliefs
 
 
@@ -172,7 +177,7 @@ def regrouped(beliefs: np.ndarray, groups: np.ndarray) -> np.ndarray:
     beliefs["label"], beliefs["rival"] = groups[beliefs["label"]], groups[beliefs["rival"]]
     same = np.flatnonzero(beliefs["label"] == beliefs["rival"])
     beliefs["sure"][same] += beliefs["doubt"][same]
-    beliefs["rival"][same], beliefs["doubt"][same], beliefs["odds"][same] = -1, 0, 1e20
+    beliefs["rival"][same], beliefs["doubt"][same] = -1, 0
     return beliefs
 
 
@@ -184,7 +189,7 @@ def compacted(beliefs: np.ndarray) -> np.ndarray:
 
 
 def _saved(blocks: Blocks, count: int) -> np.ndarray:
-    return grown(blocks.saved_over(blocks.joined(blocks.scopes), blocks.scopes), count)
+    return grown(blocks.saved(), count)
 
 
 @kernel

@@ -41,20 +41,23 @@ class Drift(Stored):
         left = np.exp(-elapsed / (4 * C.memory) - min(len(proofs) / MOVES, elapsed / C.recent))
         self.moves = left * self.moves + [proofs.sum(), len(proofs), elapsed * at_risk]
 
-    def learn_hazard(self, dispersion: float, blindness: float) -> None:
+    def learn_hazard(self, dispersion: float, inertia: float, blindness: float) -> None:
         """Moves count in full if three in four are borne out, beyond a standard error.
 
         `blindness` is the share of the signal that lies in marks, which bear nothing out.
         """
         net, count, exposure = self.moves.tolist()
         net += (count - net) * blindness
-        prior = C.hazard ** min(dispersion, C.scepticism)
-        seen = min(2 * (net - count**0.5), count) / (exposure + 1e-9)
+        prior = C.hazard / dispersion**2
+        seen = min(2 * (net - inertia * count**0.5), count) / (exposure + 1e-9)
         self.hazard = max(seen, prior / (1 + prior * exposure))
 
-    def note_mixing(self, now: float, novelty: float, inside: float, chance: float) -> None:
+    def note_mixing(
+        self, now: float, novelty: float, inside: float, chance: float, bursts: float
+    ) -> None:
         """Note how much of a snapshot's novelty was inside communities, where `chance` is the share
-        that activity alone would give, and trust each age as far as the labels foretold it."""
+        that activity alone would give, and trust each age as far as the labels foretold it.
+        Gatherings come with `bursts`, from 0 to 1. Without them, strangers who meet have moved."""
         if chance > 1 - 1e-6:
             self.mixing, self.trust = self.mixing[:0], np.ones(AGES, np.float32)
             return
@@ -65,9 +68,9 @@ class Drift(Stored):
         kept = self.mixing[self.mixing[:, 0] > now - C.memory]
         self.mixing = np.vstack([kept, [now, novelty, excess]])
         times, totals, excesses = self.mixing.T
-        usual, ages = max(excesses.sum() / max(totals.sum(), 1e-9), 0), age_bins(now - times)
+        usual, ages = excesses.sum() / max(totals.sum(), 1e-9), age_bins(now - times)
         prior = C.shrinkage**2
         shares = np.bincount(ages, excesses, AGES) + prior * usual
         shares /= np.bincount(ages, totals, AGES) + prior
-        foretold = (shares + CHANCE) / (usual * C.mingle + CHANCE)
-        self.trust = (foretold.clip(0, 1) ** 2).astype(np.float32)
+        foretold = (np.maximum(shares, 0) + CHANCE) / (max(usual, 0) * C.mingle + CHANCE)
+        self.trust = (foretold.clip(0, 1) ** (2 * bursts)).astype(np.float32)

@@ -25,8 +25,9 @@ from shoal.auto.frozen import (
     pool_periods,
 )
 from shoal.auto.labels import Labels
-from shoal.auto.model import RATES, Chain, Model, rates_of
-from shoal.auto.posterior import BELIEF, infer
+from shoal.auto.model import RATES, Chain, Model, pull_of, rates_of
+from shoal.auto.posterior import BELIEF, NEVER, infer
+from shoal.auto.propagation import MOST_COMMUNITIES, propagate
 from shoal.auto.ties import Ties
 from shoal.state.method import Context
 from shoal.state.stored import Stored
@@ -68,26 +69,45 @@ class Engine(Stored):
         ratio = np.sum(self.rates["ratio"] * self.volumes) / max(self.volumes.sum(), 1e-9)
         return float(np.log(max(ratio, 1)))
 
+    @property
+    def inertia(self) -> float:
+        """By how much bursts make evidence look stronger than it is."""
+        return float(min(self.calibration.dispersion**0.5, C.shrinkage))
+
+    @property
+    def faint(self) -> bool:
+        """Whether there are a few communities, whose ties say little and whose members stay."""
+        moved = self.drift.hazard * (self.ties.clock - self.ties.horizon)
+        few = 1 < self.count <= MOST_COMMUNITIES
+        return few and self.support * self.inertia < C.margin / 2 and moved < math.exp(-C.margin)
+
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
-        inertia = min(self.calibration.dispersion, C.shrinkage**2) ** 0.5
-        chain = Chain(self.drift.hazard, inertia, *self.estimates.durations)
+        breaking = -math.log(max(1 - self.estimates.burstiness, C.growth)) * self.grown
+        chain = Chain(
+            self.drift.hazard,
+            self.inertia,
+            self.inertia**self.grown,
+            self.ties.memory,
+            breaking,
+            *self.estimates.durations,
+        )
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
 
     def pull(self) -> np.ndarray:
-        """For each two classes, a tie's weight in a proposal: its nats, as far as they are for."""
-        nats = np.log(self.calibration.lifts) + min(self.support, 1)
-        return np.maximum(nats, nats.max() / 50) if nats.max() > 0.5 else np.ones_like(nats)
+        return pull_of(self.calibration.lifts, self.support)
 
     def tick(self, elapsed: float) -> np.ndarray:
         """Forget and learn what these rounds call for. Returns the active slots, and costs them."""
         ties, calibration = self.ties, self.calibration
         ties.sweep(elapsed, min(max(C.store / self.population, C.memory / 4), C.memory))
         slots = self.refit()
+        if ties.entries * C.mingle > calibration.entries:  # Profiles must keep up with growth.
+            calibration.learn_scale(ties, self.labels.profiles, slots, self.arcs, 1.0)
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)
         self.drift.count_moves(self.labels, slots, ties.clock, elapsed, self.count)
         blindness = max(1 - self.support / max(calibration.noise, 1e-9), 0)
-        self.drift.learn_hazard(calibration.dispersion, blindness)
+        self.drift.learn_hazard(calibration.dispersion, self.inertia, blindness)
         return slots
 
     def refit(self) -> np.ndarray:
@@ -134,9 +154,37 @@ class Engine(Stored):
         spread(part, len(slots), total)
         labels.believe(slots, found, now)
 
+    def propagate(self, slots: np.ndarray) -> None:
+        """Improve the beliefs of all the active nodes by messages along their ties."""
+        numbers, found, model = np.flatnonzero(self.sizes), self.labels.beliefs[slots], self.model()
+        with self.placing(slots):
+            frozen = self.reviewed_ties(slots)
+        held, sure = found["label"][:, None] == numbers, found["sure"][:, None].clip(0.01, 0.99)
+        chances = np.where(held, sure, (1 - sure) / (len(numbers) - 1)).astype(float)
+        chances = propagate(frozen, chances, model._replace(rates=model.rates[numbers]))
+        order = np.argsort(-chances * np.where(held, model.chain.loyalty, 1), kind="stable")[:, :2]
+        found["label"], found["rival"] = numbers[order].T
+        found["sure"], found["doubt"] = np.take_along_axis(chances, order, 1).T
+        found["settled"] = NEVER
+        # Those who are sure, or in no community, are left to the filter.
+        rows = (found["margin"] < C.sure) & (found["hub"] < 0.5) & (np.diff(frozen.starts) > 0)
+        self.labels.believe(slots[rows], found[rows], self.ties.clock)
+
+    def seat(self, slots: np.ndarray) -> None:
+        """Put nodes that are new to a community in the circle there that most ties lead to."""
+        frozen, labels = self.own_ties(slots), self.context.membership.labels
+        owners, others = frozen.owners(), frozen.entries["other"]
+        inside = labels[others] == labels[slots[owners]]
+        pulls = self.pull()[frozen.entries["contacts"], frozen.entries["weight"]]
+        self.labels.seat(slots[owners[inside]], others[inside], pulls[inside])
+
     def own_ties(self, slots: np.ndarray) -> Frozen:
         """The ties that speak of where these nodes are."""
         return self._freeze(slots, self.labels.floors[slots], True, -1)
+
+    def current_ties(self, slots: np.ndarray) -> Frozen:
+        """These nodes' ties, but for those from before either end moved."""
+        return self._freeze(slots, self.labels.profiles["since"][slots], True, -1)
 
     def all_ties(self, slots: np.ndarray) -> Frozen:
         """These nodes' ties, whoever has moved since."""

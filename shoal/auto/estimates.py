@@ -29,6 +29,13 @@ class Estimates(Stored):
         self.durations = [0.0, 0.0]
         """The log-likelihood ratios, inside over between, of an edge's end and of its going on."""
 
+    @property
+    def burstiness(self) -> float:
+        """The share of onsets that are habit: repeats, beyond those of fresh draws."""
+        new, repeated = self.counts[[NEW, REPEATED]].sum(axis=1).tolist()
+        excess = repeated / max(new + repeated, 1e-9) - self.familiar
+        return min(max(excess / max(1 - self.familiar, 1e-9), 0.0), 1.0)
+
     def count(self, tallies: np.ndarray, snapshots: int, gap: float, rounds: float) -> None:
         """Note a snapshot that came `gap` rounds after the last, and took so many."""
         left = math.exp(-gap / C.recent)
@@ -62,13 +69,11 @@ class Estimates(Stored):
             starts, stays = min(onsets / max(pairs - edges, 1), 1), kept / max(edges, 1e-9)
             shares = [1 - edges / pairs, edges / pairs]
             chains.append((shares, [[1 - starts, starts], [1 - stays, stays]]))
-        repeats = sum(counts[REPEATED]) / max(sum(counts[NEW]) + sum(counts[REPEATED]), 1e-9)
-        habits = (repeats - self.familiar) / max(1 - self.familiar, 1e-9)
         return {
             "mu": chains[1][0],
             "nu": chains[0][0],
             "P": chains[1][1],
             "Q": chains[0][1],
-            "drift": min(hazard * self.rounds / snapshots, 1.0),
-            "burstiness": min(max(habits, 0.0), 1.0),
+            "drift": float(min(hazard * self.rounds / snapshots, 1)),
+            "burstiness": self.burstiness,
         }

@@ -52,6 +52,8 @@ GOLDEN = uint64(0x9E3779B97F4A7C15)
 # Ties that began this many age bins ago have had time to repeat.
 MATURE = 10
 COHORTS = 32
+# Up to this many, contacts are taken for a duration, whose log-likelihood ratio is linear.
+KNEE = 5
 
 
 class Frozen(NamedTuple):
@@ -108,11 +110,8 @@ def log_weight(tie: Any) -> Any:
 @inline
 def repeat_level(contacts: float32) -> float32:
     """Contacts on the scale of classes: linear at first, as for durations, then logarithmic."""
-    return pick(
-        contacts < 3,
-        float32(2) * contacts - float32(2),
-        float32(2) * log2(contacts) + float32(0.83),
-    )
+    knee = float32(KNEE)
+    return float32(2) * pick(contacts < knee, contacts - 1, knee - 1 + log2(contacts / knee))
 
 
 @inline

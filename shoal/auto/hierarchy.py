@@ -1,13 +1,11 @@
 """The coarser levels: the same search, on the ties between the communities of the level below."""
 
-from functools import partial
-
 import numpy as np
 from scipy.special import gammaln
 
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
-from shoal.auto.dividing import EVEN, divide, polished, scopes_of
+from shoal.auto.dividing import EVEN, Division, certain, cluster, polished, scopes_of
 from shoal.auto.frozen import Frozen
 from shoal.state.levels import MOST_LEVELS
 
@@ -43,14 +41,15 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
     levels: list[np.ndarray] = []
     below = np.arange(frozen.n)
     while len(levels) < MOST_COARSER and len(frozen.entries):
-        whole = np.zeros(frozen.n, np.int32)
-        search = partial(divide, frozen, whole, kind, EVEN, np.ones(1, bool), seed)
-        found, resolution = search(), C.change
-        while found.saved[0] and (finer := search(resolution)).saved[0] > found.saved[0] + C.margin:
+        found, resolution = _search(frozen, kind, 1.0, seed), C.change
+        while found.saved[0] > 0:
+            finer = _search(frozen, kind, resolution, seed)
+            if finer.saved[0] <= found.saved[0] * (1 + C.growth):
+                break
             found, resolution = finer, resolution * C.change
         if len(levels) < known.shape[1]:
             old = np.unique(known[:, len(levels)], return_inverse=True)[1]
-            kept = polished(Blocks(frozen, scopes_of(below, old).astype(np.int32), kind), whole)
+            kept = _improved(frozen, scopes_of(below, old).astype(np.int32), kind)
             found = kept if kept.saved[0] * (1 + C.growth) > found.saved[0] else found
         linked = np.diff(frozen.starts) > 0
         parts = np.where(linked, found.beliefs["label"], -1 - np.arange(frozen.n))
@@ -62,3 +61,15 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
         levels.append(below := parts[below])
         frozen = contracted(frozen.owners(), frozen.entries, parts, parts.max() + 1, kind.arcs)
     return levels
+
+
+def _search(frozen: Frozen, kind: Kind, resolution: float, seed: int) -> Division:
+    whole = np.zeros(frozen.n, np.int32)
+    return _improved(frozen, cluster(frozen, whole, EVEN, seed, resolution), kind)
+
+
+def _improved(frozen: Frozen, parts: np.ndarray, kind: Kind) -> Division:
+    """The parts, polished if that helps. It may not where a few communities have most ties."""
+    blocks = Blocks(frozen, parts, kind)
+    found, saved = polished(blocks, np.zeros(frozen.n, np.int32)), blocks.saved()
+    return found if found.saved[0] >= saved[0] else Division(certain(parts), saved)

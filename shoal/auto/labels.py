@@ -19,11 +19,13 @@ COMMUNITY = np.dtype(
         ("news", "f8"),  # Its members' novelty since their recent ties were reviewed,
         ("unsearched", "f8"),  # and since all their ties were.
         ("patience", "f8"),  # How much of that makes the next such review due.
+        ("volume", "f8"),  # Its ties' ends at the last one. Much growth makes it due too.
+        ("urged", "f8"),  # Since when every review of them has called for a merge, or 0.
         ("fruitless", "i4"),  # How many of those in a row have changed nothing.
         ("suspect", "i4"),  # A community to review it with, or -1.
     ]
 )
-NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, 0, -1), COMMUNITY)
+NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, np.inf, 0, 0, -1), COMMUNITY)
 NO_BELIEF = certain(np.array([-1]), 0.0)[0]
 NO_WATCH = np.array((0, 0, 0, 0, 0, 0, 0, -1, False), WATCH)
 NO_PROFILE = np.array((0, 0, 0, -1, -1), PROFILE)
@@ -56,14 +58,14 @@ class Labels(Stored):
         self.floors[slots] = 0
 
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
-        """Take these nodes' new posteriors. With a given k, no community is left empty."""
+        """Take these nodes' new posteriors. With a given k, no community shrinks to one."""
         membership = self._membership
         old = membership.labels.take(slots)
         if self._k is not None:
             leaving = np.bincount(
                 old[old != found["label"]] + 1, minlength=len(membership.sizes) + 1
             )
-            held = (old >= 0) & (leaving[old + 1] >= membership.sizes[old])
+            held = (old >= 0) & (leaving[old + 1] >= membership.sizes[old] - 1)
             slots, found, old = slots[~held], found[~held], old[~held]
         if len(rows := np.flatnonzero(old != found["label"])):
             moved, labels, ages = slots[rows], found["label"][rows], found["settled"][rows]
@@ -103,7 +105,9 @@ class Labels(Stored):
         self.communities[whole] = NEW_COMMUNITY
         self._date(slots, since)
         for part in np.flatnonzero(born):
-            self._regroup("birth", slots[parts == part], numbers[part], evidence, False, now)
+            self._regroup(
+                "birth", slots[parts == part], numbers[part], evidence, sizes[part] < C.group, now
+            )
         if (leaving := (parts != heir) & ~born[parts]).any():
             self._regroup(
                 "split", slots[leaving], numbers[parts[leaving]], evidence, not since, now
@@ -194,6 +198,16 @@ class Labels(Stored):
         usual[homes[order]] = groups[order]
         own = np.where(groups[parts] == usual[labels], NO_GROUP, groups[parts])
         levels.set_circles(slots, own, circles["sure"], usual)
+
+    def seat(self, slots: np.ndarray, partners: np.ndarray, pulls: np.ndarray) -> None:
+        """Give each node the circle that pulls it most. Each row is a tie within a community."""
+        levels = self._levels
+        keys = slots.astype(np.int64) << 32 | (levels.circles["id"][partners] + 1) & 0xFFFFFFFF
+        keys, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+        votes, owners = np.bincount(rows, pulls), np.unique(keys >> 32, return_inverse=True)[1]
+        best = np.lexsort((votes, owners))[np.diff(owners, append=-1) != 0]
+        sure, best = votes[best] / np.bincount(owners, votes), first[best]
+        levels.set_circles(slots[best], levels.circles[partners[best]], sure, levels.usual)
 
     def set_ancestors(self, numbers: np.ndarray, ancestry: list[np.ndarray]) -> None:
         """Take the coarser levels of these communities. Ids go by overlap, level by level."""

@@ -7,7 +7,8 @@ from numpy import uint32, uint64
 
 from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
-from shoal.auto.description import TIES, Blocks
+from shoal.auto.description import EXPOSURE, TIES, Blocks
+from shoal.auto.model import pull_of
 
 NOWHERE = np.empty(0)
 
@@ -27,7 +28,9 @@ def links_of(blocks: Blocks, families: np.ndarray, outside: np.ndarray = NOWHERE
     links = Links(np.full(count, -1), np.zeros((count, 3)))
     members = np.argsort(blocks.labels, kind="stable")
     room = np.zeros((len(volumes), 4)), np.empty(len(volumes), int)
-    given = members, blocks.labels, families, volumes, np.sqrt(blocks.lifts())
+    ties, expected = blocks.inside[:, [TIES, EXPOSURE]].sum(axis=0) + 1e-9
+    support = float(np.log(ties / expected))
+    given = members, blocks.labels, families, volumes, pull_of(blocks.lifts(), support)
     _find_partners(*blocks.frozen, *given, *links, *room)
     return links
 

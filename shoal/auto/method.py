@@ -75,12 +75,11 @@ class Auto(Method):
         """Start from `Membership`'s labels, and ties with these contacts and ages in rounds."""
         ties, zeros = self.engine.ties, np.zeros(len(self.engine.ties.rows), np.int32)
         if len(source):
-            ages = 1 + ages * min(C.memory / 2 / max(ages.max(), 1e-9), 1)
             snapshot, dated = (
                 by_node(
                     Contacts(0, True, 0, NO_SLOTS, source, target, each, None), False, False, zeros
                 )
-                for each in (contacts, ages + 1)
+                for each in (contacts, ages + 2)
             )
             ties.step = C.memory
             ties.absorb(snapshot, False, C.rest)
@@ -232,7 +231,8 @@ class Auto(Method):
         self.elapsed += ties.step
         between, inside = (tallies[-1] / UNIT).tolist()
         chance = float(np.sum(engine.rates["share"] ** 2)) if engine.count > 1 else 1.0
-        engine.drift.note_mixing(ties.clock, between + inside, inside, chance)
+        bursts = min(engine.calibration.dispersion - 1, 1)
+        engine.drift.note_mixing(ties.clock, between + inside, inside, chance, bursts)
         self.engine.estimates.count(
             tallies[:-1], self.idle + 1, ties.clock - ties.previous, ties.step
         )

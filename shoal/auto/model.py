@@ -25,7 +25,13 @@ class Chain(NamedTuple):
     hazard: float
     """Per round. With 0, the dates of ties do not count."""
     inertia: float
+    """By how much bursts make evidence look stronger than it is."""
+    loyalty: float
     """The odds by which another community must lead for a label to change."""
+    memory: float
+    """The rounds that ties are kept. A label that is older than that is evidence too."""
+    breaking: float
+    """The nats for a move in each contact on a tie made since, and against it on an older one."""
     ending: float
     keeping: float
     """The log-likelihood ratios, inside over between, of an edge's end and of its going on."""
@@ -35,11 +41,18 @@ class Model(NamedTuple):
     rates: np.ndarray
     lifts: np.ndarray
     """For each two classes of marks, their likelihood ratio, inside over between."""
-    chain: Chain = Chain(0.0, 1.0, 0.0, 0.0)
+    chain: Chain = Chain(0.0, 1.0, 1.0, np.inf, 0.0, 0.0, 0.0)
     after: np.ndarray = np.zeros(1, int)
     """For each age bin, that of the next snapshot."""
     trust: np.ndarray = np.ones(1, np.float32)
     """For each age bin, the power to which its likelihood is raised."""
+
+
+def pull_of(lifts: np.ndarray, support: float) -> np.ndarray:
+    """For each two classes, a tie's weight in a proposal: its nats, as far as they are for.
+    `support` is what a tie says without its marks."""
+    nats = np.log(lifts) + min(support, 1)
+    return np.maximum(nats, nats.max() / 50) if nats.max() > 0.5 else np.ones_like(nats)
 
 
 def rates_of(
@@ -79,10 +92,12 @@ def rates_of(
     common = total(ends * inside) / total(ends)
     inside = (ends * inside + C.shrinkage * common) / (ends + C.shrinkage)
     ratio = np.maximum(ends * inside / expected[0] / background, least)
-    sibling = np.clip(ends * kin / np.maximum(expected[1], 1e-9) / background, 1, np.fmax(ratio, 1))
-    # Where structure is faint, a prior by size would feed on its own errors.
+    # Where structure is faint, a community's own size and rate would feed on its errors.
     support = total(ends * np.log(np.maximum(ratio, 1))) / total(ends)
-    weights = sizes ** np.clip(support / C.margin, 1e-9, 1)
+    clarity = np.clip(support / C.margin, 1e-9, 1)
+    pooled, weights = total(ends * inside) / total(expected[0]) / background, sizes**clarity
+    ratio = np.maximum(pooled * (ratio / np.maximum(pooled, 1e-30)) ** clarity**3, least)
+    sibling = np.clip(ends * kin / np.maximum(expected[1], 1e-9) / background, 1, np.fmax(ratio, 1))
     rates["prior"] = weights / np.maximum(total(weights), 1)
     rates["ratio"], rates["kin"], rates["parent"] = ratio, np.log(sibling), parents
     rates["share"], rates["inside"] = ends / total(ends), common

@@ -4,22 +4,19 @@ The node's community is a hidden Markov chain over the age bins of its ties. Its
 candidates, all the other communities as one, two communities at once, and none.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import float32, uint32, uint64
 
 from shoal.algorithms.approximate import exp, log
 from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.auto.constants import C
-from shoal.auto.frozen import AGES, FAR, Frozen, age_bin
+from shoal.auto.frozen import AGES, FAR, Frozen
 from shoal.auto.model import Chain, Model
 
 BELIEF = np.dtype(
     [
         ("label", "i4"),
         ("sure", "f4"),  # The chance that the label is right.
-        ("odds", "f4"),  # The label's odds over its best rival, on the ties since the last move.
         ("rival", "i4"),
         ("doubt", "f4"),  # The chance that the rival is right.
         ("settled", "f4"),  # In: rounds for which it has had the label. Out: since it moved.
@@ -29,6 +26,8 @@ BELIEF = np.dtype(
 )
 CANDIDATES = 4
 REST, BOTH, NONE, STATES = range(CANDIDATES, CANDIDATES + 4)
+# However broken its habits, a node is not expected to move more often than this in a round.
+MOST_HAZARD = 0.3
 HALF = float32(0.5)
 NEVER = float32(1e30)
 # Columns of a node's table by age, after the candidates' support, their ties, and their kin's ties.
@@ -44,7 +43,7 @@ def infer(
         np.zeros((len(model.rates), 3), np.float32),
         np.empty(len(model.rates) + 1, int),
     )
-    room = np.empty((AGES, COLUMNS), np.float32), np.empty((6, STATES), np.float32)
+    room = np.empty((AGES, COLUMNS), np.float32), np.empty((5, STATES), np.float32)
     marks = model.lifts.astype(np.float32), np.log(model.lifts).astype(np.float32)
     names = np.empty(CANDIDATES, np.int32)
     _infer(
@@ -107,7 +106,6 @@ def _shortlist(
 def _tabulate(
     entries: np.ndarray,
     span: range,
-    own: Any,
     beliefs: np.ndarray,
     rates: np.ndarray,
     lifts: np.ndarray,
@@ -116,21 +114,19 @@ def _tabulate(
     names: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """Add up, by age, what the ties say. A partner's belief is taken without this node's word."""
+    """Add up, by age, what the ties say."""
     dated, ending, keeping = chain.hazard > 0, float32(chain.ending), float32(chain.keeping)
     for at in span:
         entry, one = entries[at], float32(1)
         other = beliefs[uint32(entry.other)]
-        table[entry.last * dated, BREAK] -= float32(C.break_with * 2)
-        table[entry.began * dated, BREAK] += float32(C.break_with * 3)
+        habit = float32(chain.breaking) * float32(min(entry.began - entry.last + 1, 3))
+        table[entry.last * dated, BREAK] -= habit
+        table[entry.began * dated, BREAK] += habit + habit
         if other.label < 0:
             continue
         theirs, lift = rates[uint32(other.label)], lifts[entry.contacts, entry.weight]
-        factor, echo = theirs.ratio * lift, one
-        if other.label == own.label:
-            echo = one + own.sure * (factor - one)
-        sure = min(other.sure, other.odds / (other.odds + echo))
-        sure = max((sure - theirs.share) / max(one - theirs.share, float32(1e-6)), float32(0))
+        factor, surplus = theirs.ratio * lift, max(other.sure - theirs.share, float32(0))
+        sure = min(surplus / max(one - theirs.share, float32(1e-6)), one)
         late = sure * float32(entry.share) * float32(1 / 255) if dated else sure
         last, earlier = table[entry.last * dated], table[entry.earlier * dated]
         if sure == 0:
@@ -209,7 +205,7 @@ def _forward(table: np.ndarray, ages: int, hazard: float32, work: np.ndarray) ->
         broken += table[age, BREAK]
     for age in range(ages - 1, -1, -1):
         # New ties since, and no old ones kept up, are a sign of a move even in a bursty stream.
-        rate = max(hazard, min(hazard * exp(min(max(broken, -40), 40)), float32(C.hazard)))
+        rate = max(hazard, min(hazard * exp(min(max(broken, -40), 40)), float32(MOST_HAZARD)))
         sums = table[age]
         broken -= sums[BREAK]
         if sums[OUT] + sums[IN] == 0:
@@ -260,7 +256,7 @@ def _infer(
 ) -> None:
     """Costs two passes over the entries, and the age bins of each node."""
     ages = len(trust)
-    posterior, target, stayed, moved, totals = work[0], work[1], work[2], work[3], work[5]
+    posterior, target, stayed, moved = work[0], work[1], work[2], work[3]
     for place, node in enumerate(nodes):
         span, own = range(uint64(starts[place]), uint64(starts[place + 1])), beliefs[node]
         for at in range(span.stop, uint64(starts[min(place + 2, len(nodes))])):
@@ -274,7 +270,7 @@ def _infer(
         for age in range(ages):
             for column in range(COLUMNS):
                 table[age, column] = 0
-        _tabulate(entries, span, own, beliefs, rates, lifts, chain, after, names, table)
+        _tabulate(entries, span, beliefs, rates, lifts, chain, after, names, table)
         second = _emit(table, names, rates, trust)
         target[REST], target[NONE] = 1, C.odd
         for state in range(CANDIDATES):
@@ -282,12 +278,13 @@ def _infer(
             target[REST] -= target[state]
         target[REST] = target[REST] if target[REST] > 1e-5 else 0
         target[BOTH] = C.odd * min(target[0], target[second])
-        for state in range(STATES):  # A label older than the ties is evidence too.
-            posterior[state] = target[state] + (state == 0 and held and own.settled > C.memory)
+        doubt = 1 / C.sure**2 if held and own.settled > chain.memory else 1.0
+        for state in range(STATES):
+            posterior[state] = doubt * target[state] + (1 - doubt) * (state == 0)
         _forward(table, ages, float32(chain.hazard), work)
         # The node keeps its label unless another is likelier than that, alone or with a second.
         best, rival = 0, -1
-        keep = chain.inertia * (posterior[0] + posterior[BOTH]) if held else -1
+        keep = chain.loyalty * (posterior[0] + posterior[BOTH]) if held else -1
         for state in range(1, CANDIDATES):
             if names[state] >= 0 and posterior[state] > keep:
                 best, keep = state, posterior[state]
@@ -296,15 +293,7 @@ def _infer(
                 rival = state if rival < 0 or posterior[state] > posterior[rival] else rival
         jumped = posterior[best] - stayed[best]
         new.settled = moved[best] / jumped if jumped > stayed[best] else NEVER
-        for state in range(REST + 1):
-            totals[state] = log(target[state]) if target[state] else -NEVER
-        for age in range(min(age_bin(min(new.settled, 1e6)) + 1, ages)):
-            for state in range(REST + 1):
-                totals[state] += table[age, state]
-        lead = float32(60)
-        for state in range(REST + 1):
-            lead = min(lead, totals[best] - totals[state] if state != best else lead)
-        new.label, new.odds, new.hub = names[best], exp(max(lead, -60)), stayed[NONE]
+        new.label, new.hub = names[best], stayed[NONE]
         new.sure = posterior[best] + posterior[BOTH] / 2 * (best in (0, second))
         new.rival = names[rival] if rival >= 0 else -1
         shared = posterior[BOTH] / 2 * (rival in (0, second))

@@ -1,6 +1,7 @@
 """A fresh search of the whole graph, for what no split or merge leads to, and for a given k."""
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.graph import renumber
@@ -16,6 +17,7 @@ from shoal.auto.dividing import (
     divide,
     graph_of,
     polished,
+    within,
 )
 from shoal.auto.frozen import CLASSES, RECENT_BIN, Frozen
 from shoal.auto.merging import merged
@@ -32,7 +34,7 @@ def refit(
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
     k = k and min(k, frozen.n)
-    tries = [(pull, 1.0), (pull, C.change), (HABITUAL, 1.0), (HABITUAL, C.change)]
+    tries = [(pull, 1.0), (pull, C.change), (HABITUAL, 2.0), (HABITUAL, C.change)]
     found = [
         _with_count(frozen, kind, weights, resolution, k, seed)
         if k
@@ -45,16 +47,18 @@ def refit(
         faint = divide(frozen, whole, kind, pull, np.ones(1, bool), seed)
         found += [faint] * int(faint.beliefs["label"].max() + 1 == k)
     best = max(found, key=lambda division: division.saved[0])
+    blocks = Blocks(frozen, new := best.beliefs["label"].copy(), kind)
+    if not k and not (kept := blocks.sound(blocks.sizes.max())[new]).all():
+        best = _kept(frozen, np.where(kept, new, np.int32(blocks.sizes.argmax())), kind)
     new = compacted(best.beliefs)["label"] if best.saved[0] > 0 or k else whole
     if k and count != k:
         return new, max(float(best.saved[0]), 0.0)
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
     continues = trace(labels, new, count, int(new.max()) + 1).continues
-    alike = len(continues) == count and (continues >= 0).all() and not k
     better = gain > C.margin + C.inertia * len(frozen.entries) / frozen.n * np.count_nonzero(
         continues[new] != labels
     )
-    if alike or not better:
+    if not better:
         return None
     recent = frozen.only(frozen.entries["last"] <= RECENT_BIN)
     pieces = components(graph_of(frozen, EVEN))
@@ -64,8 +68,16 @@ def refit(
         _fit(each, new, kind) - _fit(each, labels, kind) for each in (recent, frozen)
     )
     due = overall * len(recent.entries) / len(frozen.entries)
-    steady = k or -C.margin < lately < max(due, 0) / C.mingle + C.margin
+    sudden = lately > max(due, 0) / C.mingle + C.margin and _nested(labels, new)
+    steady = k or (lately > -C.margin and not sudden)
     return (new, gain) if steady and not joins else None
+
+
+def _nested(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether splits alone, or merges alone, account for most of the difference."""
+    table = coo_array((np.ones(len(first)), (first, second))).tocsr()
+    fewer, more = sorted(len(first) - table.max(axis=axis).sum() for axis in (0, 1))
+    return bool(C.change * fewer < more)
 
 
 def _spans(labels: np.ndarray, pieces: np.ndarray) -> int:
@@ -76,21 +88,21 @@ def _spans(labels: np.ndarray, pieces: np.ndarray) -> int:
 def _fit(frozen: Frozen, labels: np.ndarray, kind: Kind) -> float:
     """The nats that labels save, if they come free."""
     blocks = Blocks(frozen, labels, kind)
-    saved = blocks.saved_over(blocks.joined(blocks.scopes), blocks.scopes)
-    return float(saved[0] + blocks.naming(blocks.scopes, 1)[0])
+    return float(blocks.saved()[0] + blocks.naming(blocks.scopes, 1)[0])
 
 
 def _with_count(
     frozen: Frozen, kind: Kind, pull: np.ndarray, resolution: float, k: int, seed: int
 ) -> Division:
     """Divide finely enough, then merge down to k communities."""
-    whole = np.zeros(frozen.n, np.int32)
-    parts = cluster(frozen, whole, pull, seed, resolution)
-    while parts.max() + 1 < k and resolution < frozen.n**2:
-        resolution *= 2
-        parts = cluster(frozen, whole, pull, seed, resolution)
-    if parts.max() + 1 < k:
-        parts = np.arange(frozen.n, dtype=np.int32)
+    parts = cluster(frozen, np.zeros(frozen.n, np.int32), pull, seed, resolution)
+    while (count := parts.max() + 1) < k:
+        # Halve the largest parts, as far as may be between the communities within them.
+        finer, sizes = cluster(within(frozen, parts), parts, pull, seed, 1.0), np.bincount(parts)
+        chosen = np.argsort(-sizes, kind="stable")[: k - count]
+        for number, part in enumerate(chosen[2 * sizes[chosen] > sizes.max()], count):
+            nodes = np.flatnonzero(parts == part)
+            parts[nodes[np.argsort(finer[nodes], kind="stable")[len(nodes) // 2 :]]] = number
     blocks = Blocks(frozen, parts, kind)
     labels = merged(blocks, blocks.scopes, certain(parts), most=k)[0].labels
     return _kept(frozen, labels, kind)
@@ -103,4 +115,4 @@ def _kept(frozen: Frozen, labels: np.ndarray, kind: Kind) -> Division:
     found = polished(blocks, whole, merging=False)
     if np.bincount(found.beliefs["label"], minlength=count).min() > 1:
         return found
-    return Division(certain(labels), blocks.saved_over(blocks.joined(blocks.scopes), blocks.scopes))
+    return Division(certain(labels), blocks.saved())

@@ -8,7 +8,17 @@ from scipy.special import xlogy
 
 from shoal.auto.constants import C
 from shoal.auto.description import TIES, Blocks, Kind, summed
-from shoal.auto.dividing import divide, members, refunds_of, regrouped, scopes_of, within
+from shoal.auto.dividing import (
+    Division,
+    certain,
+    compacted,
+    divide,
+    members,
+    refunds_of,
+    regrouped,
+    scopes_of,
+    within,
+)
 from shoal.auto.frozen import AGES, FAR, RECENT_BIN, Frozen
 from shoal.auto.merging import links_of, merged, refunds_within
 from shoal.auto.model import Model
@@ -73,12 +83,13 @@ class Findings(NamedTuple):
 def review(job: Job) -> Findings:
     frozen, labels = job.freeze(job.recent), job.beliefs["label"].copy()
     blocks = Blocks(frozen, labels, job.kind, share=job.share)
-    circles = divide(frozen, labels, job.kind, job.pull, job.keen, job.seed, known=job.circles)
-    finer = (
-        circles.beliefs
-        if job.recent or not circles.saved.any()
-        else _dated(job, frozen, circles.beliefs)
-    )
+    if job.recent:
+        circles = _recent_circles(job, frozen, labels)
+    else:
+        circles = divide(frozen, labels, job.kind, job.pull, job.keen, job.seed, known=job.circles)
+    finer = circles.beliefs
+    if circles.saved.any() and not job.recent:
+        finer = _dated(job, frozen, finer)
     splits, after = None, blocks
     work = len(frozen.entries) + circles.work
     if job.fixed:
@@ -97,6 +108,21 @@ def review(job: Job) -> Findings:
     return Findings(blocks, splits, merges, after, finer, work, _suspects(job, blocks))
 
 
+def _recent_circles(job: Job, frozen: Frozen, labels: np.ndarray) -> Division:
+    """A community that is made of small circles would split between them, so it needs no search."""
+    if job.circles is None:
+        return divide(frozen, labels, job.kind, job.pull, job.keen, job.seed)
+    large = 2 * np.bincount(job.circles + 1)[job.circles + 1] > np.bincount(labels)[labels]
+    sought = np.bincount(labels, large | (job.circles < 0), len(job.keen)) > 0
+    found = Division(certain(labels), np.zeros(len(sought)))
+    if sought.any():
+        frozen = frozen.only(np.repeat(sought[labels], np.diff(frozen.starts)))
+        found = divide(frozen, labels, job.kind, job.pull, job.keen, job.seed)
+    known = ~sought[labels]
+    found.beliefs[known] = certain(job.circles[known] + found.beliefs["label"].max() + 1)
+    return Division(compacted(found.beliefs), np.where(sought, found.saved, np.inf), found.work)
+
+
 def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
     """The members' beliefs at the finer level, once the dates of their ties count."""
     scopes, circles = job.beliefs["label"], circles.copy()
@@ -106,9 +132,9 @@ def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
     model = job.model._replace(
         rates=blocks.model().rates,
         lifts=blocks.lifts(),
-        chain=job.model.chain._replace(inertia=1.0),
+        chain=job.model.chain._replace(loyalty=1.0),
     )
-    circles["odds"], circles["settled"] = 1e20, 0
+    circles["settled"] = 0
     infer(blocks.frozen, np.arange(frozen.n, dtype=np.int32), circles, model, circles)
     return circles
 
@@ -125,10 +151,10 @@ def _splits(job: Job, blocks: Blocks, circles: np.ndarray) -> tuple[Change | Non
         regrouped(circles, groups), blocks.labels, fine.naming(wholes, len(blocks.scopes))
     )
     change = _judged(job, fine, fine.joined(wholes), wholes, refunds, 1)
-    # A part without a tie inside, as of hubs, stays with the largest.
+    # A part that cannot stand alone, as of hubs, stays with the largest.
     order, kept = np.argsort(fine.sizes, kind="stable"), np.arange(len(wholes))
     largest = scopes_of(wholes[order], order)
-    kept = np.where(fine.inside[:, TIES] > 0, kept, largest[wholes])
+    kept = np.where(fine.sound(fine.sizes[largest[wholes]]), kept, largest[wholes])
     return change and change._replace(parts=kept[groups[circles["label"]]]), fine
 
 
@@ -153,7 +179,8 @@ def _judged(
     news = rise > C.margin
     evidence = np.where(news, np.maximum(lately, overall), overall * ~belied * (rise >= -C.margin))
     evidence *= ~news | ~_mingling(*((fine, other) if job.recent else (other, fine)), wholes)
-    evidence[(evidence <= C.margin) | (saved <= C.margin)] = 0
+    least = C.margin * job.model.chain.loyalty
+    evidence[(evidence <= least) | (saved <= least)] = 0
     return Change(fine.labels, wholes, evidence, ages * news) if evidence.any() else None
 
 

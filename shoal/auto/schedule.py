@@ -5,10 +5,20 @@ import numpy as np
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 
+# A search of this many entries takes about as long as its fixed overhead.
+SMALL = 5000
+# Fruitless searches grow at most this many times rarer.
+LONGEST = 64
+
 
 def stretch(engine: Engine) -> float:
     """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
-    return min(max(engine.ties.entries / C.store, 1), C.change)
+    return min(max(engine.ties.entries / (8 * SMALL), 1), C.change)
+
+
+def outgrown(size: np.ndarray | int, before: np.ndarray | int) -> np.ndarray:
+    """1 or more where ties have multiplied so that an earlier search says little."""
+    return np.maximum(size / np.maximum(before, 1) - 1, 0) * C.change
 
 
 def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
@@ -24,7 +34,7 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     """The lots whose whole memory is due, as far as the credit goes."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    return _lots(engine, overdue, credit)
+    return _lots(engine, np.maximum(overdue, outgrown(engine.volumes, records["volume"])), credit)
 
 
 def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -35,9 +45,11 @@ def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
     return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1)
 
 
-def patience(volumes: np.ndarray, fruitless: np.ndarray, plain: np.ndarray) -> np.ndarray:
-    """The novelty after which to search again. For a plain community it doubles each time."""
-    return np.minimum(C.growth * 2.0 ** (np.minimum(fruitless, 8) * plain), 1) * volumes
+def patience(engine: Engine, fruitless: np.ndarray | int) -> np.ndarray:
+    """The novelty after which to search again, as a share of the ties. It grows with each search
+    that finds nothing, unless the graph is so small that they cost next to nothing."""
+    longest = min(max(engine.ties.entries / SMALL, 1), LONGEST)
+    return C.growth * np.minimum(C.change ** np.minimum(fruitless, 8), longest)
 
 
 def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray]:

@@ -27,7 +27,7 @@ SAMPLE = 400
 
 
 class Upkeep(Stored):
-    FIELDS = "credit jobs unranked ranked unfitted"
+    FIELDS = "credit jobs unranked ranked unfitted fitted futile"
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -36,8 +36,10 @@ class Upkeep(Stored):
         self.jobs = 0
         self.unranked = self.unfitted = 0.0
         """The novelty since the coarser levels were sought, and since the whole graph was."""
-        self.ranked = 0
-        """The entries that there were when the coarser levels were sought."""
+        self.ranked = self.fitted = 0
+        """The entries that there were then."""
+        self.futile = [0, 0]
+        """How many searches in a row have changed nothing: of those levels, and of the whole."""
 
     def earn(self, novelty: float) -> None:
         self.credit += C.effort * novelty
@@ -47,19 +49,26 @@ class Upkeep(Stored):
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
         most = C.effort * elapsed * len(slots) + C.allowance * C.recent
-        self.credit = min(self.credit + C.allowance * min(elapsed, 1), most)
+        allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
+        self.credit = min(self.credit + allowance, most)
         if lots := schedule.due_lately(engine, elapsed):
             self._review(slots, lots, recent=True)
         while self.credit > 0 and (lots := schedule.due_in_full(engine, self.credit)):
             self._review(slots, lots, recent=False)
         if self._refit_due(len(slots)):
             self._refit(slots)
-        if self.credit > entries and engine.count > 1:
+        if engine.faint and entries * engine.count < max(self.credit, C.job):
+            engine.propagate(slots)
+        elif self.credit > entries and engine.count > 1:
             doubted = slots[engine.labels.beliefs["margin"][slots] < C.sure]
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
-        outgrown = entries > 2 * self.ranked
-        if outgrown or self.unranked > C.growth * schedule.stretch(engine) ** 3 * entries:
+        if engine.context.levels.finer:
+            engine.seat(
+                slots[engine.labels.watches["labelled"][slots] > engine.ties.clock - C.recent]
+            )
+        patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
+        if entries > 2 * self.ranked or self.unranked > patience * entries:
             self._rank(slots)
         if self.jobs != jobs:
             engine.context.levels.prune()
@@ -110,9 +119,12 @@ class Upkeep(Stored):
         changed = np.concatenate(stale)
         if len(changed) or not recent:
             engine.refit()
-            doubted = members[(engine.labels.beliefs["margin"][members] < C.sure) & (not recent)]
+            # While there is credit to spare, those who were sure of the old picture look again too.
+            sure = np.inf if self.credit > volume else C.sure
+            doubted = members[(engine.labels.beliefs["margin"][members] < sure) & (not recent)]
             engine.revisit(np.union1d(changed, doubted))
         if len(changed):
+            self.futile[0] = 0
             engine.refit()
 
     def _job(self, lot: np.ndarray, members: np.ndarray, first: int, recent: bool) -> Job:
@@ -121,7 +133,7 @@ class Upkeep(Stored):
         return Job(
             freeze=partial(self._freeze, members, first),
             beliefs=regrouped(labels.beliefs.take(members), _positions(lot, len(shares))[:-1]),
-            circles=None if recent else labels.circles_of(members),
+            circles=labels.circles_of(members),
             recent=recent,
             grown=engine.grown,
             fixed=engine.context.k is not None,
@@ -142,16 +154,20 @@ class Upkeep(Stored):
         engine, k = self._engine, self._engine.context.k
         if k and np.count_nonzero(engine.context.membership.sizes) < min(k, active):
             return True
-        grown = self.unfitted > C.growth * engine.ties.entries and active > 0
-        return grown and self.credit > (0 if k else C.sweeps * engine.ties.entries)
+        entries = engine.ties.entries
+        due = self.unfitted > schedule.patience(engine, self.futile[1]) * entries
+        due |= self.unfitted > 0 and schedule.outgrown(entries, self.fitted) >= 1
+        return bool(due) and active > 0 and self.credit > (0 if k else C.sweeps * entries)
 
     def _refit(self, slots: np.ndarray) -> None:
         engine, labels, kind = self._engine, self._engine.labels, Kind(self._engine.arcs)
         with engine.placing(slots):
             frozen = engine.reviewed_ties(slots)
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
+        self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         old = np.unique(labels.beliefs["label"][slots], return_inverse=True)[1].astype(np.int32)
         if found := refit(frozen, old, kind, engine.pull(), engine.context.k, self._next_seed()):
+            self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)
             blocks = Blocks(frozen, found[0], kind)
             inside = blocks.inside_shares()[blocks.labels]
@@ -176,9 +192,13 @@ class Upkeep(Stored):
             between = contracted(owners, frozen.entries, own, len(numbers), engine.arcs)
             levels.complete()
             if found := ancestry(between, kind, levels.ancestors["id"][numbers], self._next_seed()):
-                shares = kin_shares(own[owners], own[frozen.entries["other"]], found[0])
+                frozen = engine.current_ties(sample)
+                ends = own[sample[frozen.owners()]], own[frozen.entries["other"]]
+                shares = kin_shares(*ends, found[0])
                 labels.communities["kin"][numbers] = shares
+        before = levels.ancestors
         labels.set_ancestors(numbers, found)
+        self.futile[0] = (self.futile[0] + 1) * np.array_equal(before, levels.ancestors)
         engine.refit()
 
     def _next_seed(self) -> int:

@@ -122,3 +122,10 @@ def test_the_karate_club_has_one_or_two_communities():
 def test_isolated_nodes_are_certain_of_their_own_community():
     assert (posterior([*cliques(2), (16, 16)]).marginals.toarray()[16] == [0, 0, 1]).all()
     assert posterior([]).marginals.shape == (0, 0)
+
+
+@pytest.mark.parametrize(("count", "size"), [(60, 3), (30, 4), (100, 3)])
+def test_many_small_cliques_stay_whole_when_their_number_is_given(count, size):
+    cliques = [set(range(start, start + size)) for start in range(0, count * size, size)]
+    edges = [(i, j) for clique in cliques for i in clique for j in clique if i < j]
+    assert sorted(shoal.detect(edges, "bayesian", k=count).to_sets(), key=min) == cliques

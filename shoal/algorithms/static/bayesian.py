@@ -52,17 +52,17 @@ def bayesian(
     best = chain.search()
     sweeps = sweeps or min(max(MOVES // graph.n, LEAST_SWEEPS), MOST_SWEEPS)
     kept = max(1, min(sweeps, MOST_SAMPLES, MOST_STORED_LABELS // graph.n))
-    blocks = Blocks.of(graph, best.labels)
+    blocks = chain.blocks(best.labels)
     chain.run(blocks, sweeps // 10 + 1)
     samples, counts = [], []
     for length in np.diff(np.arange(kept + 1) * sweeps // kept):
         if 2 * blocks.k > len(blocks.slots) + best.labels.max():  # half the spare slots are gone
-            blocks = Blocks.of(graph, blocks.labels)
+            blocks = chain.blocks(blocks.labels)
         counts.append(chain.run(blocks, length))
         samples.append(blocks.labels.astype(np.int16))
         if (score := log_posterior(blocks, blocks.k)) > best.score:
             best = Scored(score, blocks.labels.copy())
-    labels = Blocks.of(graph, chain.settle(best.labels).labels).labels
+    labels = chain.blocks(chain.settle(best.labels).labels).labels
     shares = np.bincount(np.concatenate(counts)) / sweeps
     posterior = {count: share for count, share in enumerate(shares.tolist()) if share}
     return Sampled(labels, _marginals(labels, samples), posterior)
@@ -75,6 +75,10 @@ class Chain:
         self.graph, self.degrees = graph, graph.degrees()
         self.k, self.seed, self.state = k, seed, seeded(seed)
 
+    def blocks(self, labels: np.ndarray) -> Blocks:
+        """A partition's counts, under the prior for this chain's K."""
+        return Blocks.of(self.graph, labels, self.k or 1)
+
     def run(
         self, blocks: Blocks, sweeps: int, climb: bool = False, hold: bool = False
     ) -> np.ndarray:
@@ -85,7 +89,7 @@ class Chain:
 
     def settle(self, labels: np.ndarray) -> Scored:
         """Climb from a partition by single moves."""
-        blocks = Blocks.of(self.graph, labels)
+        blocks = self.blocks(labels)
         self.run(blocks, SETTLING_SWEEPS, climb=True)
         return Scored(log_posterior(blocks, blocks.k), blocks.labels)
 
@@ -110,20 +114,20 @@ class Chain:
             elif resolution > 4:
                 break
         order = np.random.default_rng(self.seed).permutation(graph.n)
-        blocks = Blocks.of(graph, order % max(least, RANDOM_BLOCKS))
+        blocks = self.blocks(order % max(least, RANDOM_BLOCKS))
         self.run(blocks, ORDERING_SWEEPS, hold=True)
         return max(best, self.merge_down(blocks.labels), key=lambda found: found.score)
 
     def merge_down(self, labels: np.ndarray) -> Scored:
         """Merge and settle in steps; the best partition on the way, or the one with k blocks."""
         best, failures = self.settle(labels), 0
-        blocks = Blocks.of(self.graph, best.labels)
+        blocks = self.blocks(best.labels)
         while blocks.k > (self.k or 1) and failures < PATIENCE:
             found = self.settle(self._merged(blocks))
             failures += 1
             if self.k or found.score > best.score:
                 best, failures = found, 0
-            blocks = Blocks.of(self.graph, found.labels)
+            blocks = self.blocks(found.labels)
         return best
 
     def _merged(self, blocks: Blocks) -> np.ndarray:

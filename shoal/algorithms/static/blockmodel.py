@@ -7,6 +7,9 @@ With the rates and the degree factors integrated out, a partition into K unnamed
 
 where n_r is a block's size, v_r its volume, m_rs the edges between two blocks, N_rs = n_r n_s
 (halved for r = s), and ω = 2m / n² the mean rate.
+
+Where K is given, the prior mean of the rates inside blocks is K ω, as if K equal blocks held all
+the edges. With ω there, many small dense blocks are less probable than a few large ones and strays.
 """
 
 import math
@@ -35,9 +38,10 @@ class Blocks(NamedTuple):
     volumes: np.ndarray
     edges: np.ndarray  # between two slots; twice the edges inside, on the diagonal
     rate: float
+    lift: float  # the prior mean of a rate inside a block, over `rate`
 
     @classmethod
-    def of(cls, graph: Graph, labels: np.ndarray) -> "Blocks":
+    def of(cls, graph: Graph, labels: np.ndarray, lift: float = 1) -> "Blocks":
         """Count a copy of `labels`. Blocks are numbered from 0, as they first appear."""
         labels = labels.astype(np.int32)
         count = renumber(labels)
@@ -45,7 +49,8 @@ class Blocks(NamedTuple):
         edges = np.zeros((room, room))
         edges[coarse.rows(), coarse.indices] = coarse.weights
         sizes, volumes = np.bincount(labels, minlength=room), edges.sum(axis=1)
-        return cls(labels, np.arange(room), sizes, volumes, edges, volumes.sum() / graph.n**2)
+        rate = volumes.sum() / graph.n**2
+        return cls(labels, np.arange(room), sizes, volumes, edges, rate, float(lift))
 
     @property
     def k(self) -> int:
@@ -64,12 +69,13 @@ def _pair_term(edges: float, pairs: float, rate: float) -> float:
 
 
 @inline
-def _block_term(size: int, volume: float, inside: float, rate: float) -> float:
+def _block_term(size: int, volume: float, inside: float, rate: float, lift: float) -> float:
     """All that depends on one block alone; `inside` counts its edges twice."""
     if size == 0:
         return 0.0
     orders = 2 * math.lgamma(float(size)) + (volume + 1) * math.log(size)
-    return orders - math.lgamma(size + volume) + _pair_term(inside / 2, size * size / 2, rate)
+    edges = _pair_term(inside / 2, size * size / 2, lift * rate) + inside / 2 * math.log(lift)
+    return orders - math.lgamma(size + volume) + edges
 
 
 @inline
@@ -86,11 +92,11 @@ def _guided(blocks: Blocks, k: int, guide: int, state: np.ndarray) -> int:
 @kernel
 def log_posterior(blocks: Blocks, k: int) -> float:
     """The partition's log probability, up to a constant of the graph. Costs K²."""
-    labels, slots, sizes, volumes, edges, rate = blocks
+    labels, slots, sizes, volumes, edges, rate, lift = blocks
     total = _count_term(len(labels), k)
     for place in range(k):
         block = slots[place]
-        total += _block_term(sizes[block], volumes[block], edges[block, block], rate)
+        total += _block_term(sizes[block], volumes[block], edges[block, block], rate, lift)
         for before in range(place):
             other = slots[before]
             total += _pair_term(edges[block, other], sizes[block] * sizes[other], rate)
@@ -102,7 +108,7 @@ def best_merges(
     blocks: Blocks, tries: int, state: np.ndarray, partners: np.ndarray, gains: np.ndarray
 ) -> None:
     """For each of the K ≥ 2 blocks of fresh counts, the best partner found and the log gain."""
-    labels, _, sizes, volumes, edges, rate = blocks
+    labels, _, sizes, volumes, edges, rate, lift = blocks
     k = len(partners)
     for block in range(k):
         gains[block] = -math.inf
@@ -117,11 +123,13 @@ def best_merges(
             size, volume = sizes[block] + sizes[other], volumes[block] + volumes[other]
             inside = edges[block, block] + edges[other, other] + 2 * edges[block, other]
             gain = _count_term(len(labels), k - 1) - _count_term(len(labels), k)
-            gain += _block_term(size, volume, inside, rate)
+            gain += _block_term(size, volume, inside, rate, lift)
             gain -= _pair_term(edges[block, other], sizes[block] * sizes[other], rate)
             for third in range(k):
                 if third in (block, other):
-                    gain -= _block_term(sizes[third], volumes[third], edges[third, third], rate)
+                    gain -= _block_term(
+                        sizes[third], volumes[third], edges[third, third], rate, lift
+                    )
                     continue
                 first, second = edges[block, third], edges[other, third]
                 gain += _pair_term(first + second, size * sizes[third], rate)
@@ -136,7 +144,7 @@ def _move_gain(
     blocks: Blocks, k: int, old: int, new: int, degree: float, ties: np.ndarray
 ) -> float:
     """The change in log posterior if a node with these `ties` to each block goes old to new."""
-    labels, slots, sizes, volumes, edges, rate = blocks
+    labels, slots, sizes, volumes, edges, rate, lift = blocks
     gain, after = 0.0, k + (sizes[new] == 0) - (sizes[old] == 1)
     if after != k:
         gain = _count_term(len(labels), after) - _count_term(len(labels), k)
@@ -145,9 +153,9 @@ def _move_gain(
     gain -= _pair_term(edges[old, new], sizes[old] * sizes[new], rate)
     for block, sign in ((old, -1), (new, 1)):
         size, volume, inside = sizes[block], volumes[block], edges[block, block]
-        gain -= _block_term(size, volume, inside, rate)
+        gain -= _block_term(size, volume, inside, rate, lift)
         gain += _block_term(
-            size + sign, volume + sign * degree, inside + 2 * sign * ties[block], rate
+            size + sign, volume + sign * degree, inside + 2 * sign * ties[block], rate, lift
         )
         for place in range(k):
             third = slots[place]
@@ -179,7 +187,7 @@ def sweep(
     A move costs the node's degree plus K. Every node needs an edge, and none a self-loop.
     """
     indptr, indices, weights = graph
-    labels, slots, sizes, volumes, edges, _ = blocks
+    labels, slots, sizes, volumes, edges, _, _ = blocks
     ties, met = np.zeros(len(slots)), np.zeros(len(slots) + 1, np.int32)
     for turn in range(len(counts)):
         for node in range(len(labels)):
