@@ -1,0 +1,25 @@
+"""The default method on small streams that have the habits of real ones."""
+
+import pytest
+
+from tests.engine import checks
+
+HABITS = [
+    checks.teams_and_divisions_are_levels,
+    checks.movers_with_strong_ties_are_followed,
+    checks.a_gathering_changes_nothing,
+    checks.visitors_change_nothing,
+    checks.hubs_do_not_bind,
+    checks.parts_that_never_meet_are_apart,
+    checks.a_ring_is_born_and_its_members_return,
+    checks.a_shuffled_stream_has_no_changes,
+    checks.a_merge_gives_the_sizes_of_its_parts,
+    checks.a_node_of_two_communities_is_not_sure,
+    checks.confidence_is_honest,
+]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("check", HABITS)
+def test_with_no_settings(check, seed):
+    check(seed)
