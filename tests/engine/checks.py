@@ -26,6 +26,12 @@ def settled(seed, count=4, size=30, history=30, **rates):
     return rng, labels, tracker
 
 
+def organisation(seed):
+    """A bursty stream of 150 members in six teams, and a tracker that has seen 40 days of it."""
+    stream = HabitStream(Habits(nodes=150, k=6, divisions=1, mixing=0.1, **QUIET), seed)
+    return np.random.default_rng(seed), stream, tracked(islice(stream, 40))
+
+
 def changes(events):
     return [event for event in events if not event.revised]
 
@@ -71,8 +77,7 @@ def the_first_mover_is_followed_soon(seed):
 
 
 def a_gathering_changes_nothing(seed):
-    stream = HabitStream(Habits(nodes=150, k=6, divisions=1, mixing=0.1, **QUIET), seed)
-    rng, tracker = np.random.default_rng(seed), tracked(islice(stream, 40))
+    rng, stream, tracker = organisation(seed)
     before = tracker.partition().to_dict()
     for edges in [*days(rng, np.zeros(150), 5, 0.04), *islice(stream, 5)]:
         assert not changes(tracker.update(edges).events)
