@@ -128,8 +128,8 @@ def one_tie_does_not_fix_a_rate(_):
 
 def a_clique_of_hubs_has_a_description(_):
     leaves = [(leaf % 4, leaf) for leaf in range(4, 100)]
-    frozen, ids = frozen_ties(tracked([clique(range(4)) + leaves], k=1))
     with np.errstate(all="ignore"):
+        frozen, ids = frozen_ties(tracked([clique(range(4)) + leaves], k=1))
         assert np.isfinite(Blocks(frozen, (ids < 4).astype(np.int32), EDGES).saved())
 
 
@@ -233,7 +233,7 @@ WITHOUT = {
     "period": (0.0, groups_that_take_turns_are_told_apart),
     "tick": (1e-9, tiny_snapshots_share_an_upkeep),
     "hazard": (1e-30, checks.the_first_mover_is_followed_soon),
-    "odd": (0.0, a_node_that_meets_everyone_is_a_hub),
+    "odd": (1e-30, a_node_that_meets_everyone_is_a_hub),
     "mark": (np.inf, one_heavy_tie_is_not_proof),
     "mingle": (1e-9, ties_made_at_a_gathering_are_not_trusted),
     "habit": (1e9, checks.parts_that_never_meet_are_apart),
