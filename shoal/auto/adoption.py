@@ -15,20 +15,39 @@ def adopt(
     engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
 ) -> np.ndarray:
     """Act on the review of a lot. Returns the members of the communities that it changed."""
-    # A removed edge leaves no trace, so there a change is whatever an earlier search did not find.
-    searched = engine.labels.communities["fruitless"][lot] > 0 if engine.ties.lasting else None
+    found = _dated(engine, lot, found)
     unread = engine.labels.communities["patience"][lot] == 0
     _note(engine, lot, members, found, recent)
     changed = np.zeros(len(lot), bool)
     if found.splits is not None:
-        changed |= _split(engine, members, found, found.splits, searched)
-    if (merges := _lasting(engine, lot, found.merges, recent)) is not None:
-        changed |= _merge(engine, lot, found, merges, searched)
+        changed |= _split(engine, members, found, found.splits)
+    if (merges := _outlasting(engine, lot, found.merges, recent)) is not None:
+        changed |= _merge(engine, lot, found, merges)
     changed = changed[found.blocks.labels]
     # Recent ties give a community its first circles, until all its ties have been read.
     if (rows := ~changed & (unread[found.blocks.labels] | (not recent))).any():
         engine.labels.set_circles(members[rows], found.circles[rows])
     return members[changed]
+
+
+def _dated(engine: Engine, lot: np.ndarray, found: Findings) -> Findings:
+    """Removed and expired ties leave no trace of a change. Where the memory is short or edges last,
+    a change is also whatever is too plain for an earlier search to have missed."""
+    if engine.ties.memory > C.memory / 2 and not engine.ties.lasting:
+        return found
+    unsearched, sizes = engine.labels.communities["fruitless"][lot] == 0, engine.sizes[lot]
+
+    def dated(change: Change | None, wholes: np.ndarray) -> Change | None:
+        if change is None:
+            return None
+        plain = change.evidence > np.bincount(wholes, sizes) * (not engine.ties.lasting)
+        news = plain & (np.bincount(wholes, unsearched) == 0)
+        return change._replace(ages=np.where(change.ages > 0, change.ages, C.recent * news))
+
+    return found._replace(
+        splits=dated(found.splits, np.arange(len(lot))),
+        merges=found.merges and dated(found.merges, found.merges.wholes),
+    )
 
 
 def _note(
@@ -41,11 +60,11 @@ def _note(
     circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)
-    # Only these reviews keep circles up to date, so they come at least once for each new set of ties.
+    # Only full reviews redraw circles, so they come at least once for each new set of ties.
     patience = schedule.patience(engine, records["fruitless"][lot] * clear)
     patience = np.where(circles < 2, patience, np.minimum(patience, 1)) * engine.volumes[lot]
     if recent:
-        records["news"][lot] = C.recent * schedule.stretch(engine) * engine.sizes[lot] * again
+        records["news"][lot] = schedule.news_due(engine)[lot] * again
         records["patience"][lot] = patience * (records["patience"][lot] > 0)
         return
     records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
@@ -55,7 +74,9 @@ def _note(
     engine.calibration.learn_lifts(blocks if found.splits is None else found.after)
 
 
-def _lasting(engine: Engine, lot: np.ndarray, merges: Change | None, recent: bool) -> Change | None:
+def _outlasting(
+    engine: Engine, lot: np.ndarray, merges: Change | None, recent: bool
+) -> Change | None:
     """The merges that are revisions, or that have outlasted a gathering. The burstier the stream,
     the longer its gatherings may be."""
     urged, now = engine.labels.communities["urged"], engine.ties.clock
@@ -79,7 +100,6 @@ def _split(
     members: np.ndarray,
     found: Findings,
     splits: Change,
-    searched: np.ndarray | None,
 ) -> np.ndarray:
     labels, done = engine.labels, np.zeros(len(splits.evidence), bool)
     starts = np.searchsorted(found.blocks.labels, np.arange(len(done) + 1))
@@ -88,16 +108,13 @@ def _split(
         rows = slice(starts[whole], starts[whole + 1])
         parts, own = np.unique(splits.parts[rows], return_inverse=True)
         if len(parts) > 1:
-            age = splits.ages[whole] if searched is None else C.recent * searched[whole]
-            given = splits.evidence[whole], _since(engine, age), engine.ties.clock
+            given = splits.evidence[whole], _since(engine, splits.ages[whole]), engine.ties.clock
             numbers = labels.split(members[rows], own, *given)
             labels.communities["inside"][numbers], done[whole] = inside[parts], True
     return done
 
 
-def _merge(
-    engine: Engine, lot: np.ndarray, found: Findings, merges: Change, searched: np.ndarray | None
-) -> np.ndarray:
+def _merge(engine: Engine, lot: np.ndarray, found: Findings, merges: Change) -> np.ndarray:
     """Silent members go along, so this costs every slot."""
     labels, everyone = engine.labels, engine.context.membership.labels
     done, wholes = merges.evidence[merges.wholes] > 0, np.full(len(labels.communities) + 1, -1)
@@ -107,8 +124,7 @@ def _merge(
     for whole, rows in enumerate(groups(wholes[everyone[slots]])):
         if len(rows):
             parts = merges.wholes == whole
-            age = merges.ages[whole] if searched is None else C.recent * searched[parts].all()
-            given = merges.evidence[whole], _since(engine, age), engine.ties.clock
+            given = merges.evidence[whole], _since(engine, merges.ages[whole]), engine.ties.clock
             record = labels.communities[labels.merge(slots[rows], *given)]
             record["inside"] = inside[whole]
             record["patience"] = C.growth * engine.volumes[lot[parts]].sum()

@@ -39,7 +39,7 @@ LOT = 1 << 15
 class Engine(Stored):
     """Ties, labels, and the model that was last fitted to them."""
 
-    FIELDS = "ties labels calibration drift estimates rates population past sizes volumes"
+    FIELDS = "ties labels calibration drift estimates rates population past grown sizes volumes"
 
     def __init__(self, context: Context) -> None:
         self.context, self.arcs = context, context.directed or context.bipartite
@@ -50,6 +50,9 @@ class Engine(Stored):
         """The effective number of active nodes: the perplexity of their shares of the ties."""
         self.past = 0.0
         """The entries that there were about `C.recent` rounds ago."""
+        self.grown = False
+        """Whether there is a past to have changed from. It takes two thirds of the ties to make
+        one, and then a third to keep it."""
         self.sizes, self.volumes = np.zeros(0), np.zeros(0)
         """Each community's active members, and their ties' ends."""
 
@@ -57,11 +60,6 @@ class Engine(Stored):
     def count(self) -> int:
         """The communities that have active members."""
         return int(np.count_nonzero(self.sizes))
-
-    @property
-    def grown(self) -> bool:
-        """Whether most ties are not recent. Until then, there is no past to have changed from."""
-        return self.past > self.ties.entries * 2 / 3
 
     @property
     def support(self) -> float:
@@ -81,17 +79,18 @@ class Engine(Stored):
         few = 1 < self.count <= MOST_COMMUNITIES
         return few and self.support * self.inertia < C.margin / 2 and moved < math.exp(-C.margin)
 
+    def changed_lately(self, slots: np.ndarray) -> np.ndarray:
+        """Whose community changed so lately that counts of contacts still show its old shape."""
+        return self.labels.floors[slots] > max(self.ties.horizon - C.memory, 0)
+
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
         breaking = -math.log(max(1 - self.estimates.burstiness, C.growth)) * self.grown
-        chain = Chain(
-            self.drift.hazard,
-            self.inertia,
-            self.inertia**self.grown,
-            self.ties.memory,
-            breaking,
-            *self.estimates.durations,
-        )
+        hazard, memory = self.drift.hazard, self.ties.memory
+        if self.ties.lasting:  # An edge that stands speaks of the present, however old it is.
+            hazard, memory = 0.0, np.inf
+        loyalty = self.inertia**self.grown
+        chain = Chain(hazard, self.inertia, loyalty, memory, breaking, *self.estimates.durations)
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
 
     def pull(self) -> np.ndarray:
@@ -102,6 +101,7 @@ class Engine(Stored):
         ties, calibration = self.ties, self.calibration
         ties.sweep(elapsed, min(max(C.store / self.population, C.memory / 4), C.memory))
         slots = self.refit()
+        self.grown = bool(self.past > ties.entries * (2 - self.grown) / 3)
         if ties.entries * C.mingle > calibration.entries:  # Profiles must keep up with growth.
             calibration.learn_scale(ties, self.labels.profiles, slots, self.arcs, 1.0)
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)

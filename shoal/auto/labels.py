@@ -98,7 +98,7 @@ class Labels(Stored):
         newcomers = joined > max(now - 3 * C.recent, C.recent, joined.min() + C.burst)
         sizes, old = np.bincount(parts), np.bincount(parts, ~newcomers)
         heir = int(np.lexsort((-sizes, -old))[0])
-        born = (2 * old < sizes) & (np.arange(len(sizes)) != heir)
+        born = C.change * old / sizes < old[heir] / sizes[heir]
         fresh = np.flatnonzero(np.arange(len(sizes)) != heir)
         numbers = np.full(len(sizes), whole, np.int32)
         numbers[fresh] = self._found(len(fresh), whole)

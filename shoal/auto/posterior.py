@@ -157,6 +157,18 @@ def _tabulate(
 
 
 @inline
+def _scattered(table: np.ndarray, ages: int) -> bool:
+    """Whether no candidate has nearly all the ties. Only then can a node be a hub."""
+    most = every = float32(0)
+    for place in range(CANDIDATES):
+        own = every = float32(0)
+        for age in range(ages):
+            own, every = own + table[age, TIES + place], every + table[age, OUT] + table[age, IN]
+        most = max(most, own)
+    return bool(most < C.mingle * every)
+
+
+@inline
 def _emit(table: np.ndarray, names: np.ndarray, rates: np.ndarray, trust: np.ndarray) -> int:
     """Turn each age's sums into the states' log-likelihoods, in its first columns. Returns the
     place of the candidate that shares the node in the state BOTH."""
@@ -271,8 +283,8 @@ def _infer(
             for column in range(COLUMNS):
                 table[age, column] = 0
         _tabulate(entries, span, beliefs, rates, lifts, chain, after, names, table)
+        target[REST], target[NONE] = 1, C.odd * _scattered(table, ages)
         second = _emit(table, names, rates, trust)
-        target[REST], target[NONE] = 1, C.odd
         for state in range(CANDIDATES):
             target[state] = rates[names[state]].prior if names[state] >= 0 else 0
             target[REST] -= target[state]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
+from shoal.auto.changes import change_point, mingling
 from shoal.auto.constants import C
 from shoal.auto.description import TIES, Blocks, Kind, summed
 from shoal.auto.dividing import (
@@ -19,7 +19,7 @@ from shoal.auto.dividing import (
     scopes_of,
     within,
 )
-from shoal.auto.frozen import AGES, FAR, RECENT_BIN, Frozen
+from shoal.auto.frozen import Frozen
 from shoal.auto.merging import links_of, merged, refunds_within
 from shoal.auto.model import Model
 from shoal.auto.posterior import infer
@@ -171,54 +171,19 @@ def _judged(
         return None
     other = Blocks(job.freeze(not job.recent), fine.labels, job.kind, fine.scopes, job.share)
     also = sign * (other.saved_over(other.joined(wholes), wholes) + refunds)
-    rise, ages = _rise((other if job.recent else fine).frozen, fine.labels, wholes)
-    rise *= -sign * job.grown / job.model.chain.inertia
+    rise, ages = change_point((other if job.recent else fine).frozen, fine.labels, wholes)
+    # Bursts may explain fewer ties across, but not that there are none.
+    across = coarse.inside[:, TIES] > summed(fine.inside[:, TIES], wholes)
+    rise *= -sign * job.grown / job.model.chain.inertia**across
     lately, overall = (saved, also) if job.recent else (also, saved)
     # Recent ties are too few to pay for labels, but they must not speak against the past.
     belied = lately + (sign > 0) * fine.naming(wholes, len(saved)) < -C.margin
     news = rise > C.margin
     evidence = np.where(news, np.maximum(lately, overall), overall * ~belied * (rise >= -C.margin))
-    evidence *= ~news | ~_mingling(*((fine, other) if job.recent else (other, fine)), wholes)
+    evidence *= ~news | ~mingling(*((fine, other) if job.recent else (other, fine)), wholes)
     least = C.margin * job.model.chain.loyalty
     evidence[(evidence <= least) | (saved <= least)] = 0
     return Change(fine.labels, wholes, evidence, ages * news) if evidence.any() else None
-
-
-def _mingling(lately: Blocks, overall: Blocks, wholes: np.ndarray) -> np.ndarray:
-    """For each whole, whether most others have fewer ties inside than usual too, as at a break."""
-    ties = lately.whole[:, TIES]
-    open_ties = ties * (lately.inside_shares() < C.mingle * overall.inside_shares())
-    return (
-        2 * (open_ties.sum() - summed(open_ties, wholes)) > ties.sum() - summed(ties, wholes) + 1e-6
-    )
-
-
-def _rise(frozen: Frozen, parts: np.ndarray, wholes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nats by which each whole's odds of a tie across its parts have lately risen by more than
-    `C.change` times, or with a minus fallen; and the likeliest age of that change."""
-    entries, own = frozen.entries, parts[frozen.owners()]
-    other = np.append(parts, -1)[np.maximum(entries["other"], -1)]
-    counted = (own >= 0) & (other >= 0) & (wholes[own] == wholes[other])
-    cells, count = ((2 * wholes[own] + (own != other)) * AGES)[counted], wholes.max() + 1
-    began, last = (
-        np.bincount(cells + entries[date][counted], minlength=2 * count * AGES).reshape(
-            count, 2, -1
-        )
-        / 2
-        for date in ("began", "last")
-    )
-    bins = slice(RECENT_BIN + 1)
-    before, after = (
-        began.sum(axis=2, keepdims=True) - began.cumsum(axis=2)[..., bins],
-        last.cumsum(axis=2)[..., bins],
-    )
-    odds = (before[:, 1] + 0.5) / (before[:, 0] + 0.5)
-    now = (after[:, 1] + 1e-9) / (after[:, 0] + 1e-9)
-    allowed = np.clip(now, odds / C.change, odds * C.change)
-    nats = xlogy(after[:, 1], now / allowed) - after.sum(axis=1) * np.log((1 + now) / (1 + allowed))
-    nats *= np.minimum(before.sum(axis=1) / np.maximum(after.sum(axis=1), 1), 1)
-    best = np.arange(count), nats.argmax(axis=1)
-    return (np.sign(now - odds) * nats)[best], FAR[best[1]]
 
 
 def _suspects(job: Job, blocks: Blocks) -> np.ndarray:

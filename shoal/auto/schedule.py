@@ -21,12 +21,18 @@ def outgrown(size: np.ndarray | int, before: np.ndarray | int) -> np.ndarray:
     return np.maximum(size / np.maximum(before, 1) - 1, 0) * C.change
 
 
+def news_due(engine: Engine) -> np.ndarray:
+    """The novelty that each community gains in the rounds between two reviews of recent ties."""
+    members = engine.population * engine.volumes / max(engine.volumes.sum(), 1)
+    return C.recent * stretch(engine) * np.maximum(members, 1)
+
+
 def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
     """The lots whose recent ties are due. Communities take turns, so no update has them all."""
     if engine.ties.lasting or engine.ties.clock <= C.recent:
         return []
     rounds = C.recent * stretch(engine)
-    overdue = engine.labels.communities["news"] / (rounds * np.maximum(engine.sizes, 1))
+    overdue = engine.labels.communities["news"] / news_due(engine)
     return _lots(engine, overdue, max(elapsed / rounds * engine.volumes.sum(), C.job))
 
 
@@ -43,6 +49,13 @@ def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
     confidence = membership.confidence.take(members)
     sure = np.bincount(membership.labels.take(members), confidence, len(sizes))
     return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1)
+
+
+def keen(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Which communities of a lot to search for faint structure."""
+    changed = engine.changed_lately(members)
+    changed = np.bincount(engine.context.membership.labels[members], changed, len(engine.sizes))
+    return ~clear(engine, lot, members) & (changed[lot] == 0)
 
 
 def patience(engine: Engine, fruitless: np.ndarray | int) -> np.ndarray:

@@ -55,7 +55,7 @@ class Upkeep(Stored):
             self._review(slots, lots, recent=True)
         while self.credit > 0 and (lots := schedule.due_in_full(engine, self.credit)):
             self._review(slots, lots, recent=False)
-        if self._refit_due(len(slots)):
+        if self._refit_due(slots):
             self._refit(slots)
         if engine.faint and entries * engine.count < max(self.credit, C.job):
             engine.propagate(slots)
@@ -137,7 +137,7 @@ class Upkeep(Stored):
             recent=recent,
             grown=engine.grown,
             fixed=engine.context.k is not None,
-            keen=~schedule.clear(engine, lot, members) & (not recent),
+            keen=schedule.keen(engine, lot, members) & (not recent),
             kind=Kind(engine.arcs),
             share=1.0 if len(lot) == engine.count else float(np.clip(shares[lot].sum(), 1e-9, 1)),
             outside=shares,
@@ -149,15 +149,19 @@ class Upkeep(Stored):
     def _freeze(self, members: np.ndarray, first: int, recent: bool) -> Frozen:
         return self._engine.reviewed_ties(members, first, C.recent if recent else np.inf)
 
-    def _refit_due(self, active: int) -> bool:
+    def _refit_due(self, slots: np.ndarray) -> bool:
         """The whole graph is searched when the credit allows. For a given k it may leave a debt."""
-        engine, k = self._engine, self._engine.context.k
-        if k and np.count_nonzero(engine.context.membership.sizes) < min(k, active):
-            return True
-        entries = engine.ties.entries
+        engine, k, active = self._engine, self._engine.context.k, len(slots)
+        if not active or (k and np.count_nonzero(engine.context.membership.sizes) < min(k, active)):
+            return active > 0
+        entries, since = engine.ties.entries, engine.ties.clock - BIRTH_WINDOW
+        if engine.grown and np.mean(engine.labels.watches["joined"][slots] > since) > C.growth:
+            return False  # What many newcomers make is news, and for a review to tell.
+        if engine.changed_lately(slots).mean() > C.mingle and not k:
+            return False
         due = self.unfitted > schedule.patience(engine, self.futile[1]) * entries
         due |= self.unfitted > 0 and schedule.outgrown(entries, self.fitted) >= 1
-        return bool(due) and active > 0 and self.credit > (0 if k else C.sweeps * entries)
+        return bool(due) and self.credit > (0 if k else C.sweeps * entries)
 
     def _refit(self, slots: np.ndarray) -> None:
         engine, labels, kind = self._engine, self._engine.labels, Kind(self._engine.arcs)

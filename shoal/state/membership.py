@@ -1,12 +1,10 @@
 """Who belongs to which community, under ids that last."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.lineage import Lineage, trace
+from shoal.state.events import Event, netted
 from shoal.state.nodes import NO_SLOTS, Nodes
 from shoal.state.stored import Stored, grown
 
@@ -15,25 +13,6 @@ UNREPORTED = -2
 Communities = tuple[np.ndarray, np.ndarray]
 """Some communities' numbers or ids, and their sizes."""
 NOBODY = NO_SLOTS, NO_SLOTS
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    """A change in the set of communities: the ids and sizes before it, and after it."""
-
-    kind: str
-    """One of "birth", "death", "merge" and "split"."""
-    before: tuple[int, ...]
-    after: tuple[int, ...]
-    sizes_before: tuple[int, ...]
-    sizes_after: tuple[int, ...]
-    members: tuple[Any, ...] = field(default=(), repr=False)
-    """The ids of the nodes whose community it changed."""
-    revised: bool = False
-    """True if the estimate got better, and False if the network changed."""
-    evidence: float = 0.0
-    """In nats."""
-    member_sides: tuple[str, ...] | None = field(default=None, repr=False)
 
 
 class Membership(Stored):
@@ -156,7 +135,7 @@ class Membership(Stored):
 
     def drain(self) -> tuple[np.ndarray, tuple[Event, ...]]:
         """The slots that are new or have another id since the last call, and the events."""
-        events, self._events = tuple(self._events), []
+        events, self._events = netted(self._events) if self._events else (), []
         if not self._touched:
             return NO_SLOTS, events
         touched, self._touched = np.concatenate(self._touched), []

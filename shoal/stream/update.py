@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from shoal.state.events import Event
 from shoal.state.levels import Level, level_index
-from shoal.state.membership import Event
 from shoal.state.partition import Partition
 
 __all__ = ["Event", "Update"]

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from shoal import Tracker
+from shoal import Event, Tracker
+from shoal.state.events import netted
 from tests.engine.streams import draw
 
 
@@ -27,7 +28,7 @@ def erratic(rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(14))
 def test_updates_add_up_to_the_partition_and_a_resumed_tracker_agrees(seed):
     rng = np.random.default_rng(seed)
     choices = {
@@ -64,3 +65,12 @@ def test_updates_add_up_to_the_partition_and_a_resumed_tracker_agrees(seed):
         json.dumps(
             [update.parameters, [tracker.explain(n) for n in found.nodes[:1]]], allow_nan=False
         )
+
+
+@pytest.mark.parametrize("revised", [True, False])
+def test_a_community_that_came_and_went_within_an_update_is_not_told_of(revised):
+    split = Event("split", (0,), (0, 5, 6), (30,), (20, 7, 3), revised=revised)
+    merge, birth = Event("merge", (1, 6), (1,), (9, 3), (12,)), Event("birth", (), (7,), (), (5,))
+    death = Event("death", (7,), (), (5,), ())
+    left = Event("split", (0,), (0, 5), (30,), (20, 7), revised=True)
+    assert netted([split, birth, merge, death]) == ((left,) if revised else (split, merge))

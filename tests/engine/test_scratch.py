@@ -50,8 +50,10 @@ def test_an_idle_block_goes_in_time_and_one_in_use_stays(monkeypatch):
 
 
 def test_a_tracker_leaves_no_blocks_behind():
+    kept = scratch(1, np.uint8)
     tracker = tracked(edges for edges, _ in planted(5, nodes=200, k=2))
-    assert module._pools
+    assert module._pools[os.getpid()].idle
+    del kept
     del tracker
     gc.collect()
     assert not module._pools
