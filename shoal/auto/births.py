@@ -105,7 +105,8 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     each = (gained - own + np.bincount(owners, support * same, frozen.n)) / 2 - lost
     evidence = summed(each, groups, len(sizes)) + gammaln(np.maximum(sizes, 1)) - np.log(ends)
     # A group has not shown itself whole while much of its ties lead to other suspects, nor at the
-    # first sight of it, unless it has hardly any other new ties.
+    # first sight of it, unless it has hardly any other new ties, or is of newcomers.
+    known = np.bincount(groups, moving > 0, len(sizes))
     older = np.bincount(groups[owners], same & (frozen.entries["began"] > 0), len(sizes))
     inside = summed(own, groups, len(sizes))
     open_ties = summed(np.bincount(owners, ~same & (others >= 0), frozen.n), groups, len(sizes))
@@ -113,7 +114,7 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
         (evidence > C.margin * model.chain.inertia**2)
         & (sizes >= C.group)
         & (C.change * open_ties <= inside)
-        & ((C.group * older >= inside) | (shares > C.mingle))
+        & ((C.group * older >= inside) | (shares > C.mingle) | (2 * known < sizes))
     )
     return Births(groups - 1, np.where(born, evidence, 0)[1:], shares[1:])
 

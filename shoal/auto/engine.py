@@ -34,6 +34,8 @@ from shoal.state.stored import Stored
 
 # Nodes are frozen and inferred in lots of about this many entries, which stay in the cache.
 LOT = 1 << 15
+# The share of a lasting edge's evidence that is dated now. Else one new edge could move a node.
+STANDING = 0.1
 
 
 class Engine(Stored):
@@ -86,11 +88,10 @@ class Engine(Stored):
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
         breaking = -math.log(max(1 - self.estimates.burstiness, C.growth)) * self.grown
-        hazard, memory = self.drift.hazard, self.ties.memory
-        if self.ties.lasting:  # An edge that stands speaks of the present, however old it is.
-            hazard, memory = 0.0, np.inf
-        loyalty = self.inertia**self.grown
-        chain = Chain(hazard, self.inertia, loyalty, memory, breaking, *self.estimates.durations)
+        chain = Chain(
+            *(self.drift.hazard, self.inertia, self.inertia**self.grown, self.ties.memory),
+            *(breaking, *self.estimates.durations, self.ties.lasting * STANDING),
+        )
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
 
     def pull(self) -> np.ndarray:

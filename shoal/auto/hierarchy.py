@@ -1,6 +1,7 @@
 """The coarser levels: the same search, on the ties between the communities of the level below."""
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.special import gammaln
 
 from shoal.auto.constants import C
@@ -39,14 +40,17 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
     """For each coarser level, each of the frozen nodes' community there. `known` has a column for
     each level that there was. That is polished, and only a clearly better one replaces it."""
     levels: list[np.ndarray] = []
-    below = np.arange(frozen.n)
+    below, passed = np.arange(frozen.n), None
     while len(levels) < MOST_COARSER and len(frozen.entries):
-        found, resolution = _search(frozen, kind, 1.0, seed), C.change
+        found = rough = _search(frozen, kind, 1.0, seed)
+        resolution = C.change
         while found.saved[0] > 0:
             finer = _search(frozen, kind, resolution, seed)
             if finer.saved[0] <= found.saved[0] * (1 + C.growth):
                 break
             found, resolution = finer, resolution * C.change
+        if passed is not None and passed.saved[0] * C.change > found.saved[0]:
+            found = rough = passed
         if len(levels) < known.shape[1]:
             old = np.unique(known[:, len(levels)], return_inverse=True)[1]
             kept = _improved(frozen, scopes_of(below, old).astype(np.int32), kind)
@@ -59,7 +63,13 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
         if found.saved[0] <= C.margin + gammaln(sizes.sum()) - gammaln(sizes[sizes > 0]).sum():
             break
         levels.append(below := parts[below])
+        # A rougher division that was passed over is proposed again, in whole parts.
+        votes = coo_array((np.diff(frozen.starts) + 1, (parts, rough.beliefs["label"]))).tocsr()
         frozen = contracted(frozen.owners(), frozen.entries, parts, parts.max() + 1, kind.arcs)
+        passed = None
+        if rough is not found and len(frozen.entries):
+            groups = np.unique(votes.argmax(axis=1), return_inverse=True)[1].astype(np.int32)
+            passed = Division(certain(groups), Blocks(frozen, groups, kind).saved())
     return levels
 
 

@@ -35,13 +35,15 @@ class Chain(NamedTuple):
     ending: float
     keeping: float
     """The log-likelihood ratios, inside over between, of an edge's end and of its going on."""
+    standing: float
+    """The share of a lasting edge's evidence that is of the present, however old the edge is."""
 
 
 class Model(NamedTuple):
     rates: np.ndarray
     lifts: np.ndarray
     """For each two classes of marks, their likelihood ratio, inside over between."""
-    chain: Chain = Chain(0.0, 1.0, 1.0, np.inf, 0.0, 0.0, 0.0)
+    chain: Chain = Chain(0.0, 1.0, 1.0, np.inf, 0.0, 0.0, 0.0, 0.0)
     after: np.ndarray = np.zeros(1, int)
     """For each age bin, that of the next snapshot."""
     trust: np.ndarray = np.ones(1, np.float32)

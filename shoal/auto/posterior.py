@@ -129,6 +129,8 @@ def _tabulate(
         sure = min(surplus / max(one - theirs.share, float32(1e-6)), one)
         late = sure * float32(entry.share) * float32(1 / 255) if dated else sure
         last, earlier = table[entry.last * dated], table[entry.earlier * dated]
+        if chain.standing:
+            last, late = table[0], sure * float32(chain.standing)
         if sure == 0:
             continue
         mean = one + theirs.share * (factor - one)
@@ -145,7 +147,9 @@ def _tabulate(
                 earlier[place] += (sure - late) * support
                 last[place] += (sure - late) * keeping
                 earlier[place] -= (sure - late) * keeping
-                if ending and entry.last:  # That the edge then ended is later news than the edge.
+                if (
+                    ending and entry.last and not chain.standing
+                ):  # That the edge then ended is later news than the edge.
                     table[after[entry.last], place] += sure * ending
                     table[after[entry.last], OUT] += float32(1e-6)
                     earlier[place] -= sure * ending

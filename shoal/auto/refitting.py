@@ -27,9 +27,15 @@ HABITUAL = EVEN * np.maximum(np.arange(CLASSES) - CLASSES // 3 + 3, 1)[:, None]
 
 
 def refit(
-    frozen: Frozen, labels: np.ndarray, kind: Kind, pull: np.ndarray, k: int | None, seed: int
+    frozen: Frozen,
+    labels: np.ndarray,
+    kind: Kind,
+    pull: np.ndarray,
+    k: int | None,
+    seed: int,
+    price: float,
 ) -> tuple[np.ndarray, float] | None:
-    """Labels that are better than these, and by how many nats. Moving a node has a price, so
+    """Labels that are better than these, and by how many nats. Moving a node has a `price` for each tie, so
     that two descriptions of about the same length do not take turns."""
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
@@ -55,7 +61,7 @@ def refit(
         return new, max(float(best.saved[0]), 0.0)
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
     continues = trace(labels, new, count, int(new.max()) + 1).continues
-    better = gain > C.margin + C.inertia * len(frozen.entries) / frozen.n * np.count_nonzero(
+    better = gain > C.margin + price * len(frozen.entries) / frozen.n * np.count_nonzero(
         continues[new] != labels
     )
     if not better:

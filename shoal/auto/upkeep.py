@@ -170,7 +170,8 @@ class Upkeep(Stored):
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         old = np.unique(labels.beliefs["label"][slots], return_inverse=True)[1].astype(np.int32)
-        if found := refit(frozen, old, kind, engine.pull(), engine.context.k, self._next_seed()):
+        given = engine.pull(), engine.context.k, self._next_seed(), C.inertia * engine.grown
+        if found := refit(frozen, old, kind, *given):
             self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)
             blocks = Blocks(frozen, found[0], kind)
