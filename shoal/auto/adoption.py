@@ -60,9 +60,9 @@ def _note(
     circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)
-    # Only full reviews redraw circles, so they come at least once for each new set of ties.
+    # Only full reviews redraw circles, so they come at least every second set of ties.
     patience = schedule.patience(engine, records["fruitless"][lot] * clear)
-    patience = np.where(circles < 2, patience, np.minimum(patience, 1)) * engine.volumes[lot]
+    patience = np.where(circles < 2, patience, np.minimum(patience, 2)) * engine.volumes[lot]
     if recent:
         records["news"][lot] = schedule.news_due(engine)[lot] * again
         records["patience"][lot] = patience * (records["patience"][lot] > 0)

@@ -181,15 +181,11 @@ class Engine(Stored):
 
     def own_ties(self, slots: np.ndarray) -> Frozen:
         """The ties that speak of where these nodes are."""
-        return self._freeze(slots, self.labels.floors[slots], True, -1)
+        return self._freeze(slots, self.labels.floors[slots], -1)
 
     def current_ties(self, slots: np.ndarray) -> Frozen:
         """These nodes' ties, but for those from before either end moved."""
-        return self._freeze(slots, self.labels.profiles["since"][slots], True, -1)
-
-    def all_ties(self, slots: np.ndarray) -> Frozen:
-        """These nodes' ties, whoever has moved since."""
-        return self._freeze(slots, np.zeros(len(slots)), False, -1)
+        return self._freeze(slots, self.labels.profiles["since"][slots], -1)
 
     @contextmanager
     def placing(self, slots: np.ndarray) -> Iterator[None]:
@@ -203,12 +199,12 @@ class Engine(Stored):
         Hubs are left out, and so is a tie from before either end moved."""
         profiles = self.labels.profiles
         floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
-        frozen = self._freeze(slots, np.maximum(floors, self.ties.clock - window), True, first)
+        frozen = self._freeze(slots, np.maximum(floors, self.ties.clock - window), first)
         least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period)
         pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
         return frozen
 
-    def _freeze(self, slots: np.ndarray, floors: np.ndarray, moves: bool, first: int) -> Frozen:
+    def _freeze(self, slots: np.ndarray, floors: np.ndarray, first: int) -> Frozen:
         ties, marks = self.ties, self.calibration
         size = int(ties.rows["length"][slots].sum())
         starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
@@ -217,7 +213,6 @@ class Engine(Stored):
             horizon=ties.horizon,
             period=np.inf if ties.lasting else C.memory / PERIODS,
             arcs=self.arcs,
-            moves=moves,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,
             rest=C.rest * marks.dispersion,

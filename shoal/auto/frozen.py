@@ -81,8 +81,6 @@ class Scale(NamedTuple):
     horizon: float
     period: float
     arcs: bool
-    moves: bool
-    """Whether to leave out ties from before their partner moved."""
     fresh: float
     """The chance that a repeat after a full `rest` is a fresh draw, and so dates the tie anew."""
     step: float
@@ -187,7 +185,7 @@ def freeze(
             at = uint64(row.start + entries[found].other)
             tie, partner, incoming = ties[at], uint32(codes[at] >> 1), uint32(codes[at] & 1)
             other, entry = profiles[partner], entries[size]
-            start = max(floor, other.since * scale.moves)
+            start = max(floor, other.since)
             size += uint64((tie.last >= start) & (other.label != HUB))
             entry.other, entry.incoming = partner, incoming
             if offset >= 0:

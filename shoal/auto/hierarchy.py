@@ -81,5 +81,7 @@ def _search(frozen: Frozen, kind: Kind, resolution: float, seed: int) -> Divisio
 def _improved(frozen: Frozen, parts: np.ndarray, kind: Kind) -> Division:
     """The parts, polished if that helps. It may not where a few communities have most ties."""
     blocks = Blocks(frozen, parts, kind)
-    found, saved = polished(blocks, np.zeros(frozen.n, np.int32)), blocks.saved()
+    if (saved := blocks.saved())[0] <= 0:
+        return Division(certain(parts), saved)
+    found = polished(blocks, np.zeros(frozen.n, np.int32))
     return found if found.saved[0] >= saved[0] else Division(certain(parts), saved)

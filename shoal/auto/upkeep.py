@@ -190,16 +190,14 @@ class Upkeep(Stored):
         if len(numbers) > 2:
             stride = engine.ties.entries // max(C.job, SAMPLE * len(numbers)) + 1
             sample = slots[self.jobs % stride :: stride].copy()
-            frozen = engine.all_ties(sample)
+            frozen = engine.current_ties(sample)
             self.credit -= len(frozen.entries)
             own = _positions(numbers, len(labels.communities) + 1)[labels.profiles["label"]]
             owners, kind = sample[frozen.owners()], Kind(engine.arcs, simple=False, habits=False)
             between = contracted(owners, frozen.entries, own, len(numbers), engine.arcs)
             levels.complete()
             if found := ancestry(between, kind, levels.ancestors["id"][numbers], self._next_seed()):
-                frozen = engine.current_ties(sample)
-                ends = own[sample[frozen.owners()]], own[frozen.entries["other"]]
-                shares = kin_shares(*ends, found[0])
+                shares = kin_shares(own[owners], own[frozen.entries["other"]], found[0])
                 labels.communities["kin"][numbers] = shares
         before = levels.ancestors
         labels.set_ancestors(numbers, found)
