@@ -43,10 +43,14 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     while (weak := (np.diff(inner.starts) < 2) & (core == 0)).any():
         core[weak] = -1
         inner = within(inner, core)
-    if not len(inner.entries):
+    if len(inner.entries) < 2 * C.group:
+        return None
+    pieces, own = components(graph_of(inner, EVEN)), np.diff(inner.starts)
+    # A piece with one cycle is no denser than chance makes them.
+    sizes = np.bincount(pieces)
+    if not ((sizes >= C.group) & (np.bincount(pieces, own) > 2 * sizes)).any():
         return None
     suspects = suspects._replace(labels=_placed(inner, suspects.labels, degrees))
-    pieces, own = components(graph_of(inner, EVEN)), np.diff(inner.starts)
     ratios = np.maximum(_ratios(pieces, own, degrees, ends), 1.01)
     scales = np.bincount(pieces, degrees) ** 2 / np.maximum(np.bincount(pieces, own), 1) / ends
     parts = cluster(inner, pieces, EVEN, seed, (ratios - 1) / np.log(ratios) * scales + 1e-9)

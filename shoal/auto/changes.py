@@ -7,15 +7,14 @@ from shoal.auto.constants import C
 from shoal.auto.description import TIES, Blocks, summed
 from shoal.auto.frozen import AGES, FAR, Frozen, age_bins
 
-# A change is sought in the later half of the memory.
-BINS = int(age_bins(np.array(C.memory / 2)))
-
 
 def change_point(
-    frozen: Frozen, parts: np.ndarray, wholes: np.ndarray
+    frozen: Frozen, parts: np.ndarray, wholes: np.ndarray, memory: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nats by which each whole's odds of a tie across its parts have lately risen by more than
-    `C.change` times, or with a minus fallen; and the likeliest age of that change."""
+    `C.change` times, or with a minus fallen; and the likeliest age of that change. It is sought in
+    the later half of the memory: older ties are only those that have lasted."""
+    bins = int(age_bins(np.array(memory / 2)))
     entries, own = frozen.entries, parts[frozen.owners()]
     other = np.append(parts, -1)[np.maximum(entries["other"], -1)]
     counted = (own >= 0) & (other >= 0) & (wholes[own] == wholes[other])
@@ -24,9 +23,9 @@ def change_point(
         np.bincount(cells + entries[date][counted], minlength=np.prod(shape)).reshape(shape) / 2
         for date in ("began", "last")
     )
-    earlier = began.sum(axis=2, keepdims=True) - began.cumsum(axis=2)[..., :BINS]
+    earlier = began.sum(axis=2, keepdims=True) - began.cumsum(axis=2)[..., :bins]
     (before, were_two), (after, are_two) = (
-        _by_whole(counts, wholes) for counts in (earlier, last.cumsum(axis=2)[..., :BINS])
+        _by_whole(counts, wholes) for counts in (earlier, last.cumsum(axis=2)[..., :bins])
     )
     odds = (before[:, 1] + 0.5) / (before[:, 0] + 0.5)
     now = (after[:, 1] + 1e-9) / (after[:, 0] + 1e-9)

@@ -199,13 +199,18 @@ class Engine(Stored):
         Hubs are left out, and so is a tie from before either end moved."""
         profiles = self.labels.profiles
         floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
-        frozen = self._freeze(slots, np.maximum(floors, self.ties.clock - window), first)
+        # A glance at the recent ties of a large graph does without marks that say little.
+        plain = self.ties.entries > C.job and self.support > 2 * self.calibration.noise
+        floors = np.maximum(floors, self.ties.clock - window)
+        frozen = self._freeze(slots, floors, first, window == np.inf or not plain)
         least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period)
         pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
         return frozen
 
-    def _freeze(self, slots: np.ndarray, floors: np.ndarray, first: int) -> Frozen:
-        ties, marks = self.ties, self.calibration
+    def _freeze(
+        self, slots: np.ndarray, floors: np.ndarray, first: int, marks: bool = True
+    ) -> Frozen:
+        ties, usual = self.ties, self.calibration
         size = int(ties.rows["length"][slots].sum())
         starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
         scale = Scale(
@@ -213,12 +218,13 @@ class Engine(Stored):
             horizon=ties.horizon,
             period=np.inf if ties.lasting else C.memory / PERIODS,
             arcs=self.arcs,
+            marks=marks,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,
-            rest=C.rest * marks.dispersion,
-            centre=marks.centre,
-            spread=marks.spread,
+            rest=C.rest * usual.dispersion,
+            centre=usual.centre,
+            spread=usual.spread,
         )
-        state = *ties.arena, self.labels.profiles, scale, marks.repeats
+        state = *ties.arena, self.labels.profiles, scale, usual.repeats
         freeze(slots, np.maximum(floors, ties.horizon), *state, first, starts, entries)
         return Frozen(starts, entries[: starts[-1]])

@@ -81,6 +81,8 @@ class Scale(NamedTuple):
     horizon: float
     period: float
     arcs: bool
+    marks: bool
+    """Whether marks are wanted. They take half of the time."""
     fresh: float
     """The chance that a repeat after a full `rest` is a fresh draw, and so dates the tie anew."""
     step: float
@@ -196,8 +198,13 @@ def freeze(
             age, contacts = float32(scale.now - tie.last), tie.contacts
             began, span = began_at(tie, age), float32(scale.now - start)
             entry.period = min(int(age * per_period), PERIODS - 1)
-            entry.last, entry.earlier = age_bin(age), age_bin(age + tie.lag)
+            entry.last = age_bin(age)
             entry.began, entry.repeats = age_bin(began), min(contacts - one / 2, float32(255))
+            if not scale.marks:
+                entry.earlier, entry.share = entry.last, 0
+                entry.contacts, entry.weight = CLASSES // 3, CLASSES // 2
+                continue
+            entry.earlier = age_bin(age + tie.lag)
             pause = (tie.lag + tie.lag) / contacts - float32(1.5 * scale.step)
             entry.share = float32(255 * scale.fresh) * min(max(pause * per_rest, float32(0)), one)
             cohort = entry.began

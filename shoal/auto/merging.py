@@ -43,7 +43,7 @@ def merged(
     With `most`, the least harmful merges go on until there are that many communities.
     """
     groups = np.arange(len(families))
-    while not most or np.count_nonzero(blocks.sizes) > most:
+    while np.count_nonzero(blocks.sizes) > max(most, 1):
         partners, cuts = links_of(blocks, families)
         if most:  # One without a link joins the largest.
             largest = blocks.sizes.argmax()

@@ -171,7 +171,8 @@ def _judged(
         return None
     other = Blocks(job.freeze(not job.recent), fine.labels, job.kind, fine.scopes, job.share)
     also = sign * (other.saved_over(other.joined(wholes), wholes) + refunds)
-    rise, ages = change_point((other if job.recent else fine).frozen, fine.labels, wholes)
+    everything = (other if job.recent else fine).frozen
+    rise, ages = change_point(everything, fine.labels, wholes, job.model.chain.memory)
     # Bursts may explain fewer ties across, but not that there are none.
     across = coarse.inside[:, TIES] > summed(fine.inside[:, TIES], wholes)
     rise *= -sign * job.grown / job.model.chain.inertia**across

@@ -9,11 +9,13 @@ from shoal.auto.engine import Engine
 SMALL = 5000
 # Fruitless searches grow at most this many times rarer.
 LONGEST = 64
+# In a large graph, recent ties are reviewed at most this many times more rarely: every 45 rounds.
+MOST_STRETCH = 3.75
 
 
 def stretch(engine: Engine) -> float:
     """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
-    return min(max(engine.ties.entries / (8 * SMALL), 1), C.change)
+    return min(max(engine.ties.entries / (8 * SMALL), 1), MOST_STRETCH)
 
 
 def outgrown(size: np.ndarray | int, before: np.ndarray | int) -> np.ndarray:
