@@ -35,8 +35,8 @@ def refit(
     seed: int,
     price: float,
 ) -> tuple[np.ndarray, float] | None:
-    """Labels that are better than these, and by how many nats. Moving a node has a `price` for each tie, so
-    that two descriptions of about the same length do not take turns."""
+    """Labels that are better than these, and by how many nats. Moving a node has a `price` for each
+    of its ties, so that two descriptions of about the same length do not take turns."""
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
     k = k and min(k, frozen.n)
