@@ -19,7 +19,7 @@ from shoal.stream.methods import METHODS
 from tests.formats.make import LEFT, RIGHT, SEEN, SNAPSHOT, VARIANTS, account, make, stream_of
 from tests.tracker.streams import DIVISIONS, TEAMS, groups_of, sets
 
-RELEASED = [str(number + 1) for number in range(FORMAT - 1)]
+RELEASED = [str(number + 1) for number in range(FORMAT)]
 formats = pytest.mark.parametrize("folder", [*RELEASED, "fresh"], indirect=True)
 
 
