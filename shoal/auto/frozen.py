@@ -219,7 +219,7 @@ def freeze(
             dither = (uint64(node) + uint64(1)) * (uint64(partner) + uint64(1)) * GOLDEN
             dither = (dither ^ dither >> uint64(29)) * GOLDEN
             entry.contacts = _class(level + float32(CLASSES // 3), dither >> uint64(48))
-            level = log_weight(tie) - own.usual[incoming] - other.usual[incoming ^ scale.arcs]
+            level = log_weight(tie) - (own.usual[incoming] + other.usual[incoming ^ scale.arcs])
             entry.weight = _class(
                 (level - centre) * per_class + float32(CLASSES // 2), dither >> uint64(32)
             )
