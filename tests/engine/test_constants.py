@@ -14,6 +14,7 @@ from numba.extending import is_jitted
 
 from shoal.algorithms.scores import accuracy
 from shoal.auto import attention, dividing, method, posterior, schedule, upkeep
+from shoal.auto import engine as engine_module
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
 from shoal.auto.frozen import CLASSES
@@ -198,8 +199,9 @@ def labels_rest_where_any_boundary_would_do(seed):
     for _ in range(8):
         circle = np.column_stack([source, (source + rng.integers(1, 50, len(source))) % 400])
         frozen = frozen_ties(tracked([circle], k=1))[0]
-        labels = refit(frozen, np.zeros(400, np.int32), *given, 0)[0]
-        moves += sum(refit(frozen, labels, *given, again) is not None for again in range(1, 6))
+        labels = refit(frozen, np.zeros(400, np.int32), *given, 0, 0)[0]
+        price = engine_module.C.inertia
+        moves += sum(refit(frozen, labels, *given, each, price) is not None for each in range(1, 6))
     assert moves < 9
 
 

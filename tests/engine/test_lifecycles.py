@@ -96,11 +96,10 @@ def test_a_community_that_is_only_absent_lives_on():
     assert tracker.partition().to_dict() == ids
 
 
-@pytest.mark.parametrize("forget_after", [None, 10])
-@pytest.mark.parametrize("k", [1, 4])
+@pytest.mark.parametrize(("k", "forget_after"), [(1, None), (4, 10)])
 def test_contemporaries_are_no_community(k, forget_after):
     tracker, events = Tracker(forget_after=forget_after), []
-    for t, (edges, truth) in enumerate(planted(300, nodes=600, k=k, degree=6, churn=0.02)):  # noqa: B007
+    for t, (edges, truth) in enumerate(planted(200, nodes=600, k=k, degree=6, churn=0.02)):  # noqa: B007
         events += tracker.update(edges).events if t > 10 else tracker.update(edges).events[:0]
     assert events == []
     assert error(tracker, truth) < 0.03

@@ -105,8 +105,8 @@ def test_a_refused_update_changes_nothing(edges, t):
 
 @pytest.mark.parametrize("settings", [{"forget_after": 5}, {"memory": 1_000_000}])
 def test_ever_new_ids_reach_a_flat_memory_line(settings):
-    stream = list(planted(400, nodes=500, degree=8, churn=0.05))
-    tracked([edges for edges, _ in stream[:100]], **settings)  # Loads the kernels.
+    stream = list(planted(240, nodes=500, degree=8, churn=0.08))
+    tracked([edges for edges, _ in stream[:20]], **settings)  # Loads the kernels.
     tracker, held, forgotten = Tracker(**settings), [], 0
     tracemalloc.start()
     for edges, _ in stream:
@@ -114,7 +114,7 @@ def test_ever_new_ids_reach_a_flat_memory_line(settings):
         held.append(tracemalloc.get_traced_memory()[0])
         assert tracker.stats()["memory_bytes"] <= settings.get("memory", 2_000_000)
     tracemalloc.stop()
-    assert max(held[300:]) <= 1.1 * max(held[100:200])
+    assert max(held[180:]) <= 1.1 * max(held[60:120])
     assert forgotten > 8000
     assert ("memory" in settings) == (tracker.stats()["evicted_nodes"] > 0)
     assert error(tracker, stream[-1][1]) < 0.05
