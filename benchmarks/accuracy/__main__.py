@@ -46,8 +46,8 @@ and resolution, each with and without any weights. Both ignore direction.
 
 {real.streams(seed, references, held_out)}
 
-The method was developed on the streams marked so, and they are no independent test of it. It was
-not run on those held out until its design was finished.
+The method was developed on the streams marked so, and they are no independent test of it. No
+choice in it was made from those held out.
 
 ## Recorded contacts
 

@@ -184,8 +184,14 @@ class Engine(Stored):
         return self._freeze(slots, self.labels.floors[slots], -1)
 
     def current_ties(self, slots: np.ndarray) -> Frozen:
-        """These nodes' ties, but for those from before either end moved."""
-        return self._freeze(slots, self.labels.profiles["since"][slots], -1)
+        """These nodes' ties, but for those from before either end left by a move of its own.
+        Those from before a birth or a split still say where the new community belongs."""
+        frozen, labels = self._freeze(slots, np.zeros(len(slots)), -1, moves=False), self.labels
+        since = labels.profiles["since"] * labels.watches["jumped"]
+        since = np.maximum(since[slots][frozen.owners()], since[frozen.entries["other"]])
+        return frozen.only(
+            (since == 0) | (MIDDLE[frozen.entries["last"]] < self.ties.clock - since)
+        )
 
     @contextmanager
     def placing(self, slots: np.ndarray) -> Iterator[None]:
@@ -208,7 +214,12 @@ class Engine(Stored):
         return frozen
 
     def _freeze(
-        self, slots: np.ndarray, floors: np.ndarray, first: int, marks: bool = True
+        self,
+        slots: np.ndarray,
+        floors: np.ndarray,
+        first: int,
+        marks: bool = True,
+        moves: bool = True,
     ) -> Frozen:
         ties, usual = self.ties, self.calibration
         size = int(ties.rows["length"][slots].sum())
@@ -218,6 +229,7 @@ class Engine(Stored):
             horizon=ties.horizon,
             period=np.inf if ties.lasting else C.memory / PERIODS,
             arcs=self.arcs,
+            moves=moves,
             marks=marks,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,

@@ -81,6 +81,8 @@ class Scale(NamedTuple):
     horizon: float
     period: float
     arcs: bool
+    moves: bool
+    """Whether to leave out ties from before their partner moved."""
     marks: bool
     """Whether marks are wanted. They take half of the time."""
     fresh: float
@@ -187,7 +189,7 @@ def freeze(
             at = uint64(row.start + entries[found].other)
             tie, partner, incoming = ties[at], uint32(codes[at] >> 1), uint32(codes[at] & 1)
             other, entry = profiles[partner], entries[size]
-            start = max(floor, other.since)
+            start = max(floor, other.since * scale.moves)
             size += uint64((tie.last >= start) & (other.label != HUB))
             entry.other, entry.incoming = partner, incoming
             if offset >= 0:

@@ -1,7 +1,6 @@
 """The coarser levels: the same search, on the ties between the communities of the level below."""
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.special import gammaln
 
 from shoal.auto.constants import C
@@ -40,17 +39,16 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
     """For each coarser level, each of the frozen nodes' community there. `known` has a column for
     each level that there was. That is polished, and only a clearly better one replaces it."""
     levels: list[np.ndarray] = []
-    below, passed = np.arange(frozen.n), None
+    below = np.arange(frozen.n)
     while len(levels) < MOST_COARSER and len(frozen.entries):
-        found = rough = _search(frozen, kind, 1.0, seed)
-        resolution = C.change
+        # The ties of two communities come in clumps, by node, which flatter any finer division.
+        # So that must save half as much again, and a level must pay for its labels twice.
+        found, resolution = _search(frozen, kind, 1.0, seed), C.change
         while found.saved[0] > 0:
             finer = _search(frozen, kind, resolution, seed)
-            if finer.saved[0] <= found.saved[0] * (1 + C.growth):
+            if 2 * finer.saved[0] <= 3 * found.saved[0]:
                 break
             found, resolution = finer, resolution * C.change
-        if passed is not None and passed.saved[0] * C.change > found.saved[0]:
-            found = rough = passed
         if len(levels) < known.shape[1]:
             old = np.unique(known[:, len(levels)], return_inverse=True)[1]
             kept = _improved(frozen, scopes_of(below, old).astype(np.int32), kind)
@@ -58,18 +56,11 @@ def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[n
         linked = np.diff(frozen.starts) > 0
         parts = np.where(linked, found.beliefs["label"], -1 - np.arange(frozen.n))
         parts = np.unique(parts, return_inverse=True)[1]
-        # The ties of two communities come in clumps, by node, so a level must pay for itself twice.
         sizes = np.bincount(parts[linked])
         if found.saved[0] <= C.margin + gammaln(sizes.sum()) - gammaln(sizes[sizes > 0]).sum():
             break
         levels.append(below := parts[below])
-        # A rougher division that was passed over is proposed again, in whole parts.
-        votes = coo_array((np.diff(frozen.starts) + 1, (parts, rough.beliefs["label"]))).tocsr()
         frozen = contracted(frozen.owners(), frozen.entries, parts, parts.max() + 1, kind.arcs)
-        passed = None
-        if rough is not found and len(frozen.entries):
-            groups = np.unique(votes.argmax(axis=1), return_inverse=True)[1].astype(np.int32)
-            passed = Division(certain(groups), Blocks(frozen, groups, kind).saved())
     return levels
 
 
