@@ -41,16 +41,20 @@ class Drift(Stored):
         left = np.exp(-elapsed / (4 * C.memory) - min(len(proofs) / MOVES, elapsed / C.recent))
         self.moves = left * self.moves + [proofs.sum(), len(proofs), elapsed * at_risk]
 
-    def learn_hazard(self, dispersion: float, inertia: float, blindness: float) -> None:
+    def learn_hazard(
+        self, dispersion: float, inertia: float, blindness: float, habits: float
+    ) -> None:
         """Moves count in full if three in four are borne out, beyond a standard error.
 
         `blindness` is the share of the signal that lies in marks, which bear nothing out.
+        `habits` is the share of onsets that are. Breaking them raises a mover's hazard, so the
+        hazard of the rest is lower than the rate seen.
         """
         net, count, exposure = self.moves.tolist()
         net += (count - net) * blindness
         prior = C.hazard / dispersion**2
         seen = min(2 * (net - inertia * count**0.5), count) / (exposure + 1e-9)
-        self.hazard = max(seen, prior / (1 + prior * exposure))
+        self.hazard = max(seen * (1 - habits) ** 2, prior / (1 + prior * exposure))
 
     def note_mixing(
         self, now: float, novelty: float, inside: float, chance: float, bursts: float

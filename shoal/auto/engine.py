@@ -108,7 +108,8 @@ class Engine(Stored):
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)
         self.drift.count_moves(self.labels, slots, ties.clock, elapsed, self.count)
         blindness = max(1 - self.support / max(calibration.noise, 1e-9), 0)
-        self.drift.learn_hazard(calibration.dispersion, self.inertia, blindness)
+        habits = self.estimates.burstiness
+        self.drift.learn_hazard(calibration.dispersion, self.inertia, blindness, habits)
         return slots
 
     def refit(self) -> np.ndarray:

@@ -172,7 +172,9 @@ def _judged(
     other = Blocks(job.freeze(not job.recent), fine.labels, job.kind, fine.scopes, job.share)
     also = sign * (other.saved_over(other.joined(wholes), wholes) + refunds)
     everything = (other if job.recent else fine).frozen
-    rise, ages = change_point(everything, fine.labels, wholes, job.model.chain.memory)
+    # In a bursty stream, some stretch of a long past always looks unlike the rest.
+    past = max(job.model.chain.memory / job.model.chain.inertia**4, 2 * C.recent)
+    rise, ages = change_point(everything, fine.labels, wholes, past)
     # Bursts may explain fewer ties across, but not that there are none.
     across = coarse.inside[:, TIES] > summed(fine.inside[:, TIES], wholes)
     rise *= -sign * job.grown / job.model.chain.inertia**across
