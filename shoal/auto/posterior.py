@@ -309,7 +309,11 @@ def _infer(
                 rival = state if rival < 0 or posterior[state] > posterior[rival] else rival
         jumped = posterior[best] - stayed[best]
         new.settled = moved[best] / jumped if jumped > stayed[best] else NEVER
-        new.label, new.hub = names[best], stayed[NONE]
+        # A hub's latest few ties often look like a move, so it stays one while its past says so.
+        unmoved = float32(1e-30)
+        for state in range(STATES):
+            unmoved += stayed[state]
+        new.label, new.hub = names[best], stayed[NONE] / (unmoved if own.hub > 0.5 else 1)
         new.sure = posterior[best] + posterior[BOTH] / 2 * (best in (0, second))
         new.rival = names[rival] if rival >= 0 else -1
         shared = posterior[BOTH] / 2 * (rival in (0, second))
