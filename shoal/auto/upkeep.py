@@ -137,7 +137,7 @@ class Upkeep(Stored):
             recent=recent,
             grown=engine.grown,
             fixed=engine.context.k is not None,
-            keen=schedule.keen(engine, lot, members) & (not recent),
+            keen=np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members),
             kind=Kind(engine.arcs),
             share=1.0 if len(lot) == engine.count else float(np.clip(shares[lot].sum(), 1e-9, 1)),
             outside=shares,
