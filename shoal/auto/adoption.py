@@ -5,7 +5,6 @@ import numpy as np
 from shoal.algorithms.graph import groups
 from shoal.auto import schedule
 from shoal.auto.constants import C
-from shoal.auto.description import TIES
 from shoal.auto.dividing import scopes_of
 from shoal.auto.engine import Engine
 from shoal.auto.review import Change, Findings
@@ -69,7 +68,7 @@ def _note(
         return
     records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
     records["volume"][lot] = engine.volumes[lot] + 1
-    seen = blocks.whole[:, TIES] > 0
+    seen = blocks.ties > 0
     records["inside"][lot[seen]] = blocks.inside_shares()[seen]
     engine.calibration.learn_lifts(blocks if found.splits is None else found.after)
 

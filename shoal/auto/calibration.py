@@ -81,7 +81,7 @@ class Calibration(Stored):
 
     def learn_lifts(self, blocks: Blocks) -> None:
         """Learn how marks differ inside and between."""
-        kept = 1 - _weight(blocks.share, len(blocks.frozen.entries))
+        kept = 1 - _weight(blocks.kind.share, len(blocks.frozen.entries))
         self.sums = kept * self.sums + np.array(blocks.mark_sums())
         self.histograms = kept * self.histograms + blocks.marks.histograms
         ratios = Marks(self.histograms).log_ratios(*self.sums)

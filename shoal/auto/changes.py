@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from shoal.auto.constants import C
-from shoal.auto.description import TIES, Blocks, summed
+from shoal.auto.description import Blocks, summed
 from shoal.auto.frozen import AGES, FAR, Frozen, age_bins
 
 
@@ -47,7 +47,7 @@ def _by_whole(counts: np.ndarray, wholes: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def mingling(lately: Blocks, overall: Blocks, wholes: np.ndarray) -> np.ndarray:
     """For each whole, whether most others have fewer ties inside than usual too, as at a break."""
-    ties = lately.whole[:, TIES]
+    ties = lately.ties
     open_ties = ties * (lately.inside_shares() < C.mingle * overall.inside_shares())
     return (
         2 * (open_ties.sum() - summed(open_ties, wholes)) > ties.sum() - summed(ties, wholes) + 1e-6

@@ -5,22 +5,36 @@ rest at the background's rate. Marks have one tilt inside and one between. Label
 a Chinese restaurant process. Communities compete within *scopes*, each with its own background.
 """
 
+import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint32, uint64
-from scipy.special import betaln, gammaln, xlogy
+from scipy.special import betaln, gammaln
 
-from shoal.algorithms.jit import kernel
+from shoal.algorithms.jit import inline, kernel
 from shoal.auto.constants import C
-from shoal.auto.frozen import CLASSES, PERIODS, Frozen
-from shoal.auto.marks import Marks
+from shoal.auto.frozen import Frozen
+from shoal.auto.marks import gain
 from shoal.auto.model import Model, rates_of
+from shoal.auto.sums import (
+    CONTACTS,
+    IN,
+    OUT,
+    OWN,
+    REPEATS,
+    TIES,
+    Sums,
+    Survey,
+    joined_sums,
+    sums_of,
+)
 
-TIES, CONTACTS, WEIGHT, EXPOSURE, PAIRS, SIZE, REPEATS = range(7)
-"""The columns of a block of pairs: its ties, the sums of their two marks, the ties that activity
-alone would give it, and its pairs.
-A community also has its active nodes, and its ties' repeats."""
+EXPOSURE, PAIRS, SIZE, COLUMNS = range(4, 8)
+"""A block of pairs has a link's columns, the ties that activity alone would give it, and its pairs.
+A community also has its active nodes."""
+INSIDE, WHOLE = range(2)
 
 
 class Kind(NamedTuple):
@@ -30,73 +44,76 @@ class Kind(NamedTuple):
     """Whether a pair has one tie at most. Two communities can have any number."""
     habits: bool = True
     """Whether repeats keep parts apart that never meet."""
+    share: float = 1.0
+    """These nodes' share of all activity."""
 
 
 class Blocks:
-    """A labelling of frozen nodes, with its sums. A node labelled -1 is left out, with its ties.
-
-    Args:
-        scopes: The scope of each label; by default all share one.
-        share: These nodes' share of all activity.
-    """
+    """A labelling of frozen nodes, with its sums. `scopes` has the scope of each label."""
 
     def __init__(
         self,
-        frozen: Frozen,
+        survey: Survey,
+        sums: Sums,
+        kind: Kind,
+        scopes: np.ndarray,
+        labels: Callable[[], np.ndarray],
+    ) -> None:
+        self.survey, self.sums, self.kind, self.scopes = survey, sums, kind, scopes
+        self.frozen, self.marks, self._labels = survey.frozen, survey.marks, labels
+        count, size = len(scopes), int(scopes.max()) + 1
+        self.inside, self.ties = np.zeros((count, COLUMNS)), np.zeros(count)
+        """Each community's block; and its ties in all, each end counting half."""
+        self._totals = np.zeros((size, 2, COLUMNS))
+        self._scales = np.zeros((size, 3, sums.activity.shape[2]))
+        pairs = (1 if kind.arcs else 2) * (1.0 if kind.simple else 1e6)
+        _weigh(*sums, scopes, kind.share, pairs, self.inside, self.ties, self._totals, self._scales)
+
+    @classmethod
+    def of(
+        cls,
+        ties: Frozen | Survey,
         labels: np.ndarray,
         kind: Kind,
         scopes: np.ndarray | None = None,
-        share: float = 1.0,
-    ) -> None:
-        self.frozen, self.labels, self.kind, self.share = frozen, labels, kind, share
-        self.scopes = np.zeros(labels.max(initial=0) + 1, int) if scopes is None else scopes
-        count = len(self.scopes)
-        self.inside, self.whole = np.zeros((2, count, REPEATS + 1))
-        volumes, histograms = np.zeros((count, 3, PERIODS + 1)), np.zeros((2, CLASSES))
-        room = np.zeros((2, PERIODS + 1))
-        means = np.array(_mean_marks(frozen.entries))
-        used = _add_up(
-            *frozen, labels, kind.arcs, means, self.inside, self.whole, volumes, histograms, room
-        )
-        self.marks = Marks(histograms)
-        self._usual = self.whole[:, EXPOSURE:SIZE] / np.maximum(self.whole[:, TIES, None], 1e-9)
-        # Column 0 counts the nodes that have ties out and in, and the others count ties by period.
-        self._out, self._in, own = volumes[:, :, :used].transpose(1, 0, 2)
-        self.volumes = np.column_stack([self._out[:, 1:].sum(axis=1), self._in[:, 1:].sum(axis=1)])
-        totals = summed(self._out + self._in, self.scopes) / (2 * share)
-        scale = 1 / np.maximum(totals, 1e-9)
-        lost = (summed(own, self.scopes) * scale)[:, 1:].sum(axis=1)
-        ties = summed(self.whole[:, TIES], self.scopes)
-        scale *= (ties / np.maximum(ties - lost, 1e-9))[:, None]
-        scale[:, 0] = (1 if kind.arcs else 2) * (1 if kind.simple else 1e6)
-        self._scale = scale[self.scopes]
-        self.inside[:, EXPOSURE:SIZE] = _exposure((self._out * self._in - own) * self._scale)
-        # A community that is sparser than chance gains nothing by that.
-        self._expected = self.inside[:, EXPOSURE].copy()
-        self.inside[:, EXPOSURE] = np.minimum(self._expected, self.inside[:, TIES])
-        self._inside, self._whole = (
-            summed(self.inside, self.scopes),
-            summed(self.whole, self.scopes),
-        )
-        ends = [summed(each[:, 0], self.scopes) for each in (self._out, self._in, own)]
-        self._whole[:, EXPOSURE] = ties
-        self._whole[:, PAIRS] = (ends[0] * ends[1] / share - ends[2]) * scale[:, 0]
+        outsiders: bool = False,
+    ) -> "Blocks":
+        """A node labelled -1 is left out, with its ties. By default all labels share one scope.
+        Links to other communities are kept apart if `outsiders` are wanted."""
+        survey = ties if isinstance(ties, Survey) else Survey(ties)
+        scopes = np.zeros(labels.max(initial=0) + 1, int) if scopes is None else scopes
+        sums = sums_of(survey, labels, len(scopes), kind.arcs, outsiders)
+        return cls(survey, sums, kind, scopes.astype(int, copy=False), lambda: labels)
 
     def relabelled(self, labels: np.ndarray, scopes: np.ndarray | None = None) -> "Blocks":
-        return Blocks(self.frozen, labels, self.kind, scopes, self.share)
+        return Blocks.of(self.survey, labels, self.kind, scopes)
 
     def joined(self, groups: np.ndarray) -> "Blocks":
         """The coarser labelling that puts each community in a group, within its scope."""
-        scopes = np.zeros(groups.max(initial=0) + 1, int)
+        scopes = np.zeros(groups.max() + 1, int)
         scopes[groups] = self.scopes
-        return self.relabelled(np.append(groups, -1).astype(np.int32)[self.labels], scopes)
+
+        def labels() -> np.ndarray:
+            return np.append(groups, -1).astype(np.int32)[self.labels]
+
+        sums = joined_sums(self.sums, groups, len(scopes))
+        return Blocks(self.survey, sums, self.kind, scopes, labels)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self._labels()
 
     @property
     def sizes(self) -> np.ndarray:
-        return self.inside[:, SIZE]
+        return self.sums.sizes
+
+    @property
+    def volumes(self) -> np.ndarray:
+        """The ties that leave and reach each community."""
+        return self.sums.activity[:, :OWN, 1:].sum(axis=2)
 
     def inside_shares(self) -> np.ndarray:
-        return self.inside[:, TIES] / np.maximum(self.whole[:, TIES], 1e-9)
+        return self.inside[:, TIES] / np.maximum(self.ties, 1e-9)
 
     def sound(self, largest: np.ndarray) -> np.ndarray:
         """Which communities may stand beside one of this size. Among many nodes, chance cuts off
@@ -107,8 +124,8 @@ class Blocks:
 
     def mark_sums(self) -> tuple[np.ndarray, np.ndarray]:
         """The ties and their marks, inside and between, over all scopes."""
-        inside = self._inside.sum(axis=0)[:EXPOSURE]
-        return inside, self._whole.sum(axis=0)[:EXPOSURE] - inside
+        inside, whole = self._totals[:, :, :REPEATS].sum(axis=0)
+        return inside, whole - inside
 
     def lifts(self) -> np.ndarray:
         return np.exp(self.marks.log_ratios(*self.mark_sums()))
@@ -124,26 +141,18 @@ class Blocks:
 
     def saved_over(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
         """For each community of `coarse = self.joined(groups)`, the nats saved by dividing it."""
-        count = len(coarse.scopes)
-        parts, scores = summed(self.inside, groups, count), _score(self.inside)
-        habits = summed(_habits(self.inside, coarse.inside[groups]), groups, count)
-        return coarse._saved(parts, summed(scores, groups, count), habits)
+        saved, parts = np.zeros(len(coarse.scopes)), np.zeros_like(coarse.inside)
+        given = coarse.inside, coarse.scopes, coarse._totals, self.marks.tilts, self.kind.habits
+        _saved_over(self.inside, groups.astype(int, copy=False), *given, parts, saved)
+        return saved
 
     def saved_apart(self, first: np.ndarray, second: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """For some pairs of communities, the nats saved by their being two and not one. `cuts` has
-        the ties between them, and their marks."""
-        across = self._out[first] * self._in[second] + self._in[first] * self._out[second]
-        cut = np.zeros((len(cuts), REPEATS + 1))
-        cut[:, :EXPOSURE], cut[:, EXPOSURE:SIZE] = cuts, _exposure(across * self._scale[first])
-        cut[:, CONTACTS:EXPOSURE] -= cuts[:, TIES, None] * (
-            self._usual[first] + self._usual[second]
-        )
-        a, b, scopes = self.inside[first], self.inside[second], self.scopes[first]
-        inside, whole = self._inside[scopes], self._whole[scopes]
-        both, expected = a + b + cut, self._expected[first] + self._expected[second]
-        both[:, EXPOSURE] = np.minimum(expected + cut[:, EXPOSURE], both[:, TIES])
-        pooled = self._pooled(np.stack([inside, inside - a - b + both]), whole)
-        return _score(a) + _score(b) - _score(both) + pooled[0] - pooled[1]
+        the columns of the ties between them."""
+        saved, room = np.empty(len(first)), np.empty((2, COLUMNS))
+        given = self.inside, self.sums.activity, self.scopes, self._totals, self._scales
+        _saved_apart(first, second, cuts, *given, self.marks.tilts, room, saved)
+        return saved
 
     def naming_apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return -betaln(np.maximum(self.sizes[first], 1), np.maximum(self.sizes[second], 1))
@@ -153,118 +162,159 @@ class Blocks:
         sizes = np.maximum(summed(self.sizes, groups, count), 1)
         return gammaln(sizes) - summed(gammaln(np.maximum(self.sizes, 1)), groups, count)
 
-    def _saved(self, parts: np.ndarray, scores: np.ndarray, habits: np.ndarray) -> np.ndarray:
-        inside, whole = self._inside[self.scopes], self._whole[self.scopes]
-        pooled = self._pooled(np.stack([inside - self.inside + parts, inside]), whole)
-        apart = parts[:, TIES] == self.inside[:, TIES]
-        return (
-            scores - _score(self.inside) + pooled[0] - pooled[1] + apart * habits * self.kind.habits
-        )
-
-    def _pooled(self, inside: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        """The terms that a scope's communities share: the background, and the marks."""
-        between = np.maximum(whole - inside, 0)
-        marks = self.marks.gains(inside[..., :EXPOSURE], between[..., :EXPOSURE])
-        return _fit(between) + marks.sum(axis=-1)
-
 
 def summed(values: np.ndarray, groups: np.ndarray, count: int | None = None) -> np.ndarray:
     """The sum of the rows of each group."""
     count = int(groups.max(initial=0)) + 1 if count is None else count
     if values.ndim == 1:
-        return np.bincount(groups, values, count).astype(float)
+        return np.bincount(groups, values, count).astype(float, copy=False)
     width = values.shape[1]
     cells = (groups[:, None] * width + np.arange(width)).ravel()
     return np.bincount(cells, values.ravel(), count * width).reshape(count, width)
 
 
-def _exposure(products: np.ndarray) -> np.ndarray:
-    return np.column_stack([products[:, 1:].sum(axis=1), products[:, 0]])
-
-
-def _fit(block: np.ndarray) -> np.ndarray:
-    """The Bernoulli log-likelihood ratio of a block's own density, over that by activity alone."""
-    ties, expected = block[..., TIES], np.maximum(block[..., EXPOSURE], 1e-9)
-    pairs = np.maximum(block[..., PAIRS], np.maximum(ties, expected * C.slack))
-    return xlogy(ties, ties / expected) + xlogy(pairs - ties, (pairs - ties) / (pairs - expected))
-
-
-def _score(inside: np.ndarray) -> np.ndarray:
-    """A community's own terms: its ties, the cost of its rate, and the prior of its size."""
-    return _fit(inside) - np.log1p(inside[:, TIES]) / 2 + gammaln(np.maximum(inside[:, SIZE], 1))
-
-
-def _habits(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """What repeats say of parts that never meet each other: there, every one counts."""
-    ties = np.maximum(parts[:, TIES], 1e-9)
-    repeats = np.where(parts[:, REPEATS] >= C.habit * ties, parts[:, REPEATS], 0)
-    return repeats * np.log(np.maximum(wholes[:, TIES] / ties, 1))
+@inline
+def _expose(block: np.ndarray, activity: np.ndarray, a: int, b: int, scales: np.ndarray) -> None:
+    """Give a block the exposure and pairs of community `a` together with `b`, or alone if that is
+    the same. One that is sparser than chance gains nothing by that."""
+    block[EXPOSURE], also = 0, 1.0 * (a != b)
+    for period in range(activity.shape[2]):
+        out = activity[a, OUT, period] + also * activity[b, OUT, period]
+        into = activity[a, IN, period] + also * activity[b, IN, period]
+        own = activity[a, OWN, period] + also * activity[b, OWN, period]
+        if period:
+            block[EXPOSURE] += (out * into - own) * scales[period]
+        else:
+            block[PAIRS] = (out * into - own) * scales[period]
+    block[EXPOSURE] = min(block[EXPOSURE], block[TIES])
 
 
 @kernel
-def _mean_marks(entries: np.ndarray) -> tuple[float, float]:
-    """The mean classes, in a sample if there are many entries."""
-    contacts = weight = count = 0
-    for at in range(0, len(entries), len(entries) // 4096 + 1):
-        contacts, weight, count = (
-            contacts + entries[at].contacts,
-            weight + entries[at].weight,
-            count + 1,
-        )
-    return contacts / max(count, 1), weight / max(count, 1)
-
-
-@kernel
-def _add_up(
+def _weigh(
     starts: np.ndarray,
-    entries: np.ndarray,
-    labels: np.ndarray,
-    arcs: bool,
-    means: np.ndarray,
+    others: np.ndarray,
+    links: np.ndarray,
+    activity: np.ndarray,
+    sizes: np.ndarray,
+    scopes: np.ndarray,
+    share: float,
+    pairs: float,
     inside: np.ndarray,
-    whole: np.ndarray,
-    volumes: np.ndarray,
-    histograms: np.ndarray,
-    degrees: np.ndarray,
-) -> int:
-    """Sum each community's ties inside and in all, an entry being half a tie; and for each period
-    its ties out, in, and their product at each node. Returns the number of periods in use.
+    ties: np.ndarray,
+    totals: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    """Write each community's block, and each scope's blocks inside and in all. The first row of a
+    scope's `scales` gets what turns a product of activities into ties, or in period 0 pairs."""
+    periods = activity.shape[2]
+    for label, scope in enumerate(scopes):
+        for link in range(starts[label], starts[label + 1]):
+            ties[label] += links[link, TIES]
+            for column in range(4):
+                totals[scope, WHOLE, column] += links[link, column]
+                inside[label, column] += links[link, column] * (others[link] == label)
+        for way in range(3):
+            for period in range(periods):
+                scales[scope, way, period] += activity[label, way, period]
+    for scope, scale in enumerate(scales):
+        whole, lost = totals[scope, WHOLE], 0.0
+        whole[EXPOSURE] = whole[TIES]
+        whole[PAIRS] = (scale[OUT, 0] * scale[IN, 0] / share - scale[OWN, 0]) * pairs
+        for period in range(1, periods):
+            scale[0, period] = 1 / max((scale[OUT, period] + scale[IN, period]) / (2 * share), 1e-9)
+            lost += scale[OWN, period] * scale[0, period]  # Nobody has a tie to itself.
+        for period in range(1, periods):
+            scale[0, period] *= whole[TIES] / max(whole[TIES] - lost, 1e-9)
+        scale[0, 0] = pairs
+    for label, scope in enumerate(scopes):
+        inside[label, SIZE] = sizes[label]
+        _expose(inside[label], activity, label, label, scales[scope, 0])
+        for column in range(COLUMNS):
+            totals[scope, INSIDE, column] += inside[label, column]
 
-    Marks are summed less each end's own mean, whose totals go in `whole` from EXPOSURE on."""
-    used = 2
-    for node, label in enumerate(labels):
-        if label < 0:
-            continue
-        ties = contacts = weight = own_ties = own_contacts = own_weight = periods = repeats = 0
-        for at in range(uint64(starts[node]), uint64(starts[node + 1])):
-            entry = entries[at]
-            theirs = labels[uint32(entry.other)] if entry.other >= 0 else len(inside)
-            if theirs >= 0:
-                same = theirs == label
-                ties, contacts, weight = ties + 1, contacts + entry.contacts, weight + entry.weight
-                own_ties, own_contacts = own_ties + same, own_contacts + same * entry.contacts
-                own_weight += same * entry.weight
-                repeats += same * entry.repeats
-                degrees[entry.incoming, entry.period + 1] += 1
-                degrees[entry.incoming, 0] = 1
-                histograms[0, entry.contacts] += 0.5
-                histograms[1, entry.weight] += 0.5
-                periods = max(periods, entry.period + 2)
-        inside[label, TIES] += own_ties / 2
-        whole[label, TIES] += ties / 2
-        for mark, (own, every) in enumerate(((own_contacts, contacts), (own_weight, weight))):
-            usual = (every - ties * means[mark]) / (ties + C.shrinkage)
-            inside[label, CONTACTS + mark] += own / 2 - own_ties * usual
-            whole[label, CONTACTS + mark] += every / 2 - ties * usual
-            whole[label, EXPOSURE + mark] += ties * usual / 2
-        inside[label, REPEATS] += repeats / 2
-        inside[label, SIZE] += ties > 0
-        for period in range(periods):
-            out = degrees[0, period] if arcs else degrees[0, period] / 2
-            into = degrees[1, period] if arcs else out
-            volumes[label, 0, period] += out
-            volumes[label, 1, period] += into
-            volumes[label, 2, period] += out * into
-            degrees[0, period] = degrees[1, period] = 0
-        used = max(used, periods)
-    return used
+
+@inline
+def _fit(ties: float, exposure: float, pairs: float) -> float:
+    """The Bernoulli log-likelihood ratio of a block's own density, over that by activity alone."""
+    ties, expected = max(ties, 1e-300), max(exposure, 1e-9)
+    pairs = max(pairs, ties, expected * C.slack)
+    absent = (pairs - ties) * math.log(max((pairs - ties) / (pairs - expected), 1e-300))
+    return ties * math.log(ties / expected) + absent
+
+
+@inline
+def _score(block: np.ndarray) -> float:
+    """A community's own terms: its ties, the cost of its rate, and the prior of its size."""
+    fit = _fit(block[TIES], block[EXPOSURE], block[PAIRS])
+    return fit - math.log1p(block[TIES]) / 2 + math.lgamma(max(block[SIZE], 1))
+
+
+@inline
+def _pooled(totals: np.ndarray, old: np.ndarray, new: np.ndarray, tilts: np.ndarray) -> float:
+    def within(column: int) -> float:
+        return float(totals[INSIDE, column] + (new[column] - old[column]))
+
+    def between(column: int) -> float:
+        return max(totals[WHOLE, column] - within(column), 0.0)
+
+    nats = _fit(between(TIES), between(EXPOSURE), between(PAIRS))
+    for mark in range(2):
+        column = CONTACTS + mark
+        nats += gain(tilts[mark], within(TIES), within(column), between(TIES), between(column))
+    return nats
+
+
+@inline
+def _shared(totals: np.ndarray, old: np.ndarray, new: np.ndarray, tilts: np.ndarray) -> float:
+    """By how much the terms that a scope's communities share, the background and the marks, rise
+    if the pairs that are inside communities include `new` in place of `old`."""
+    return _pooled(totals, old, new, tilts) - _pooled(totals, old, old, tilts)
+
+
+@kernel
+def _saved_over(
+    inside: np.ndarray,
+    groups: np.ndarray,
+    wholes: np.ndarray,
+    scopes: np.ndarray,
+    totals: np.ndarray,
+    tilts: np.ndarray,
+    habits: bool,
+    parts: np.ndarray,
+    saved: np.ndarray,
+) -> None:
+    for label, group in enumerate(groups):
+        saved[group] += _score(inside[label])
+        for column in range(COLUMNS):
+            parts[group, column] += inside[label, column]
+    for group, whole in enumerate(wholes):
+        saved[group] += _shared(totals[scopes[group]], whole, parts[group], tilts) - _score(whole)
+    for label, group in enumerate(groups):  # Of parts that never meet, every repeat counts.
+        ties, repeats = inside[label, TIES], inside[label, REPEATS]
+        if habits and parts[group, TIES] == wholes[group, TIES] and repeats >= C.habit * ties > 0:
+            saved[group] += repeats * math.log(wholes[group, TIES] / ties)
+
+
+@kernel
+def _saved_apart(
+    first: np.ndarray,
+    second: np.ndarray,
+    cuts: np.ndarray,
+    inside: np.ndarray,
+    activity: np.ndarray,
+    scopes: np.ndarray,
+    totals: np.ndarray,
+    scales: np.ndarray,
+    tilts: np.ndarray,
+    room: np.ndarray,
+    saved: np.ndarray,
+) -> None:
+    parts, both = room[0], room[1]
+    for pair, a in enumerate(first):
+        b, scope = second[pair], scopes[a]
+        for column in range(COLUMNS):
+            parts[column] = inside[a, column] + inside[b, column]
+            both[column] = parts[column] + (cuts[pair, column] if column < EXPOSURE else 0)
+        _expose(both, activity, a, b, scales[scope, 0])
+        own = _score(inside[a]) + _score(inside[b]) - _score(both)
+        saved[pair] = own - _shared(totals[scope], parts, both, tilts)

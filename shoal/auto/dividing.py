@@ -46,7 +46,7 @@ def divide(
     `known` parts, with -1 where there are none, are tried first."""
     inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
     parts = cluster(inner, scopes, pull, seed, resolution)
-    blocks = Blocks(inner, parts, kind, scopes_of(parts, scopes))
+    blocks = Blocks.of(inner, parts, kind, scopes_of(parts, scopes))
     hopeful = keen | (
         _saved(blocks, len(keen)) > (C.hope - 1) * blocks.naming(blocks.scopes, len(keen))
     )
@@ -68,7 +68,7 @@ def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, k
     if parts.max() < 0:
         return 0
     inner = inner if parts.min() >= 0 else within(inner, np.where(parts < 0, parts, scopes))
-    found = polished(Blocks(inner, parts, kind, scopes_of(parts, scopes)), scopes)
+    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes)
     found.saved[found.saved < best.saved + C.margin * (best.saved > C.margin)] = 0
     better, shift = (found.saved > best.saved)[scopes], best.beliefs["label"].max() + 1
     for field in ("label", "rival"):

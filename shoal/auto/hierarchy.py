@@ -71,7 +71,7 @@ def _search(frozen: Frozen, kind: Kind, resolution: float, seed: int) -> Divisio
 
 def _improved(frozen: Frozen, parts: np.ndarray, kind: Kind) -> Division:
     """The parts, polished if that helps. It may not where a few communities have most ties."""
-    blocks = Blocks(frozen, parts, kind)
+    blocks = Blocks.of(frozen, parts, kind)
     if (saved := blocks.saved())[0] <= 0:
         return Division(certain(parts), saved)
     found = polished(blocks, np.zeros(frozen.n, np.int32))

@@ -1,9 +1,11 @@
 """The block model's parameters, in the form that a node's posterior needs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
 
 RATES = np.dtype(
@@ -17,6 +19,12 @@ RATES = np.dtype(
         ("penalty", "f4", (2,)),  # log Z, for a member's outgoing and incoming ties.
     ]
 )
+# Sums over a scope, after its ties out and in: the ends of ties inside and between, what activity
+# alone would send far, the mean log ratio, and the two terms of the pooled ratio.
+INSIDE, BETWEEN, FAR, SUPPORT, POOLED, EXPECTED = range(2, 8)
+# Of a community: the chances, out and in, of a tie to itself and to its kin; its ends; those that
+# activity alone would send to each; and those that do lead to its kin.
+HOME, NEAR, ENDS, WITHIN, AMONG, KIN = 0, 2, 4, 5, 6, 7
 
 
 class Chain(NamedTuple):
@@ -74,34 +82,73 @@ def rates_of(
         least: The lowest ratio allowed.
         kin: The share that leads to the other communities of its parent.
     """
-
-    def total(values: np.ndarray, groups: np.ndarray = scopes) -> np.ndarray:
-        return np.bincount(groups, values)[groups]
-
-    volumes = volumes + 1e-3
-    ends, rates = volumes.sum(axis=1), np.zeros(len(sizes), RATES)
-    shares = np.column_stack([side / total(side) for side in volumes.T])[:, ::-1]
-    # The chance that a member's tie, out and in, leads to each set of nodes by activity alone.
-    own = shares * (1 - 1 / np.maximum(sizes, 2))[:, None]
-    near = np.zeros_like(own)
+    count, rates = len(sizes), np.zeros(len(sizes), RATES)
     if parents is None or kin is None:
-        parents, kin = np.arange(len(sizes)), np.zeros(len(sizes))
-    else:
-        near = np.column_stack([total(side, parents) for side in shares.T]) - shares
-    expected = [(volumes * each).sum(axis=1) for each in (own, near, 1 - shares - near)]
-    kin = np.where(expected[1] > 1e-9, np.minimum(kin, 1 - inside), 0)
-    background = (total(ends * (1 - inside - kin)) + 1) / (total(expected[2]) + 1)
-    common = total(ends * inside) / total(ends)
-    inside = (ends * inside + C.shrinkage * common) / (ends + C.shrinkage)
-    ratio = np.maximum(ends * inside / expected[0] / background, least)
-    # Where structure is faint, a community's own size and rate would feed on its errors.
-    support = total(ends * np.log(np.maximum(ratio, 1))) / total(ends)
-    clarity = np.clip(support / C.margin, 1e-9, 1)
-    pooled, weights = total(ends * inside) / total(expected[0]) / background, sizes**clarity
-    ratio = np.maximum(pooled * (ratio / np.maximum(pooled, 1e-30)) ** clarity**3, least)
-    sibling = np.clip(ends * kin / np.maximum(expected[1], 1e-9) / background, 1, np.fmax(ratio, 1))
-    rates["prior"] = weights / np.maximum(total(weights), 1)
-    rates["ratio"], rates["kin"], rates["parent"] = ratio, np.log(sibling), parents
-    rates["share"], rates["inside"] = ends / total(ends), common
-    rates["penalty"] = np.log1p((ratio - 1)[:, None] * own + (sibling - 1)[:, None] * near)
+        parents, kin = np.arange(count), np.zeros(count)
+    columns = [np.ascontiguousarray(each, float) for each in (sizes, volumes, inside, kin)]
+    room = np.zeros((scopes.max() + 1, 8)), np.zeros((count, 2)), np.empty((count, 8))
+    _fit(*columns, scopes, parents, float(least), *room, rates)
     return rates
+
+
+@kernel
+def _fit(
+    sizes: np.ndarray,
+    volumes: np.ndarray,
+    inside: np.ndarray,
+    kin: np.ndarray,
+    scopes: np.ndarray,
+    parents: np.ndarray,
+    least: float,
+    totals: np.ndarray,
+    families: np.ndarray,
+    room: np.ndarray,
+    rates: np.ndarray,
+) -> None:
+    """Each pass needs some of the last one's `totals` for each scope."""
+    for k, scope in enumerate(scopes):
+        for way in range(2):
+            totals[scope, way] += volumes[k, way] + 1e-3
+            families[parents[k], way] += volumes[k, way] + 1e-3
+    for k, scope in enumerate(scopes):
+        total, own, ends, far = totals[scope], room[k], volumes[k, 0] + volumes[k, 1] + 2e-3, 0.0
+        own[ENDS], own[WITHIN], own[AMONG] = ends, 0, 0
+        for way in range(2):  # The chance that a tie leads to each set of nodes by activity alone.
+            volume, share = volumes[k, way] + 1e-3, (volumes[k, 1 - way] + 1e-3) / total[1 - way]
+            own[HOME + way] = share * (1 - 1 / max(sizes[k], 2))
+            own[NEAR + way] = max(families[parents[k], 1 - way] / total[1 - way] - share, 0)
+            own[WITHIN] += volume * own[HOME + way]
+            own[AMONG] += volume * own[NEAR + way]
+            far += volume * (1 - share - own[NEAR + way])
+        own[KIN] = ends * min(kin[k], 1 - inside[k]) * (own[AMONG] > 1e-9)
+        total[INSIDE] += ends * inside[k]
+        total[BETWEEN] += ends * (1 - inside[k]) - own[KIN]
+        total[FAR] += far
+    for k, scope in enumerate(scopes):
+        total, own, rate = totals[scope], room[k], rates[k]
+        ends, common = own[ENDS], total[INSIDE] / (total[0] + total[1])
+        background = (total[BETWEEN] + 1) / (total[FAR] + 1)
+        within = ends * (ends * inside[k] + C.shrinkage * common) / (ends + C.shrinkage)
+        rate.ratio = max(within / own[WITHIN] / background, least)
+        rate.share, rate.inside, rate.parent = ends / (total[0] + total[1]), common, parents[k]
+        own[KIN] /= max(own[AMONG], 1e-9) * background
+        total[SUPPORT] += rate.share * math.log(max(rate.ratio, 1))
+        total[POOLED] += within / background
+        total[EXPECTED] += own[WITHIN]
+    weights = totals[:, 0]
+    for scope in scopes:
+        weights[scope] = 0
+    for k, scope in enumerate(scopes):
+        # Where structure is faint, a community's own size and rate would feed on its errors.
+        total, own, rate = totals[scope], room[k], rates[k]
+        clarity = min(max(total[SUPPORT] / C.margin, 1e-9), 1)
+        pooled = total[POOLED] / total[EXPECTED]
+        ratio = max(pooled * (rate.ratio / max(pooled, 1e-30)) ** clarity**3, least)
+        sibling = min(max(own[KIN], 1), max(ratio, 1))
+        rate.ratio, rate.kin, rate.prior = ratio, math.log(sibling), sizes[k] ** clarity
+        weights[scope] += rate.prior
+        for way in range(2):
+            excess = (ratio - 1) * own[HOME + way] + (sibling - 1) * own[NEAR + way]
+            rate.penalty[way] = math.log1p(excess)
+    for k, scope in enumerate(scopes):
+        rates[k].prior /= max(weights[scope], 1)

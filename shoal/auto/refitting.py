@@ -45,7 +45,7 @@ def refit(
         _with_count(frozen, kind, weights, resolution, k, seed)
         if k
         else polished(
-            Blocks(frozen, cluster(frozen, whole, weights, seed, resolution), kind), whole
+            Blocks.of(frozen, cluster(frozen, whole, weights, seed, resolution), kind), whole
         )
         for weights, resolution in tries
     ]
@@ -53,7 +53,7 @@ def refit(
         faint = divide(frozen, whole, kind, pull, np.ones(1, bool), seed)
         found += [faint] * int(faint.beliefs["label"].max() + 1 == k)
     best = max(found, key=lambda division: division.saved[0])
-    blocks = Blocks(frozen, new := best.beliefs["label"].copy(), kind)
+    blocks = Blocks.of(frozen, new := best.beliefs["label"].copy(), kind)
     if not k and not (kept := blocks.sound(blocks.sizes.max())[new]).all():
         best = _kept(frozen, np.where(kept, new, np.int32(blocks.sizes.argmax())), kind)
     new = compacted(best.beliefs)["label"] if best.saved[0] > 0 or k else whole
@@ -93,7 +93,7 @@ def _spans(labels: np.ndarray, pieces: np.ndarray) -> int:
 
 def _fit(frozen: Frozen, labels: np.ndarray, kind: Kind) -> float:
     """The nats that labels save, if they come free."""
-    blocks = Blocks(frozen, labels, kind)
+    blocks = Blocks.of(frozen, labels, kind)
     return float(blocks.saved()[0] + blocks.naming(blocks.scopes, 1)[0])
 
 
@@ -109,7 +109,7 @@ def _with_count(
         for number, part in enumerate(chosen[2 * sizes[chosen] > sizes.max()], count):
             nodes = np.flatnonzero(parts == part)
             parts[nodes[np.argsort(finer[nodes], kind="stable")[len(nodes) // 2 :]]] = number
-    blocks = Blocks(frozen, parts, kind)
+    blocks = Blocks.of(frozen, parts, kind)
     labels = merged(blocks, blocks.scopes, certain(parts), most=k)[0].labels
     return _kept(frozen, labels, kind)
 
@@ -117,7 +117,7 @@ def _with_count(
 def _kept(frozen: Frozen, labels: np.ndarray, kind: Kind) -> Division:
     """The labels after polishing, or as they are if that would empty a community."""
     labels, whole = labels.copy(), np.zeros(frozen.n, np.int32)
-    count, blocks = renumber(labels), Blocks(frozen, labels, kind)
+    count, blocks = renumber(labels), Blocks.of(frozen, labels, kind)
     found = polished(blocks, whole, merging=False)
     if np.bincount(found.beliefs["label"], minlength=count).min() > 1:
         return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.auto.changes import change_point, mingling
 from shoal.auto.constants import C
-from shoal.auto.description import TIES, Blocks, Kind, summed
+from shoal.auto.description import Blocks, Kind, summed
 from shoal.auto.dividing import (
     Division,
     certain,
@@ -23,6 +23,7 @@ from shoal.auto.frozen import Frozen
 from shoal.auto.merging import links_of, merged, refunds_within
 from shoal.auto.model import Model
 from shoal.auto.posterior import infer
+from shoal.auto.sums import TIES
 
 
 class Job(NamedTuple):
@@ -82,7 +83,7 @@ class Findings(NamedTuple):
 
 def review(job: Job) -> Findings:
     frozen, labels = job.freeze(job.recent), job.beliefs["label"].copy()
-    blocks = Blocks(frozen, labels, job.kind, share=job.share)
+    blocks = Blocks.of(frozen, labels, job.kind._replace(share=job.share), outsiders=job.share < 1)
     if job.recent:
         circles = _recent_circles(job, frozen, labels)
     else:
@@ -103,7 +104,7 @@ def review(job: Job) -> Findings:
         families = np.where(splits.evidence > 0, np.arange(count) + 1, 0)
     fewer, groups = merged(blocks, families, job.beliefs, C.margin)
     if fewer is not blocks:
-        refunds = refunds_within(job.beliefs, np.arange(count), groups)
+        refunds = refunds_within(job.beliefs, groups)
         merges = _judged(job, blocks, fewer, groups, refunds, -1)
     return Findings(blocks, splits, merges, after, finer, work, _suspects(job, blocks))
 
@@ -126,7 +127,7 @@ def _recent_circles(job: Job, frozen: Frozen, labels: np.ndarray) -> Division:
 def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
     """The members' beliefs at the finer level, once the dates of their ties count."""
     scopes, circles = job.beliefs["label"], circles.copy()
-    blocks = Blocks(
+    blocks = Blocks.of(
         within(frozen, scopes), members(circles), job.kind, scopes_of(circles["label"], scopes)
     )
     model = job.model._replace(
@@ -169,7 +170,7 @@ def _judged(
     saved[np.bincount(wholes) < 2] = 0
     if not (saved > C.margin).any():
         return None
-    other = Blocks(job.freeze(not job.recent), fine.labels, job.kind, fine.scopes, job.share)
+    other = Blocks.of(job.freeze(not job.recent), fine.labels, fine.kind, fine.scopes)
     also = sign * (other.saved_over(other.joined(wholes), wholes) + refunds)
     everything = (other if job.recent else fine).frozen
     # In a bursty stream, some stretch of a long past always looks unlike the rest.
@@ -194,7 +195,7 @@ def _suspects(job: Job, blocks: Blocks) -> np.ndarray:
     count = len(blocks.scopes)
     if job.share >= 1:
         return np.full(count, -1)
-    volumes = 2 * blocks.whole[:, TIES]
+    volumes = 2 * blocks.ties
     outside = job.outside * volumes.sum() / job.share
     partners, cuts = links_of(blocks, np.arange(count), outside)
     partners = np.maximum(-2 - partners, -1)

@@ -174,7 +174,7 @@ class Upkeep(Stored):
         if found := refit(frozen, old, kind, *given):
             self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)
-            blocks = Blocks(frozen, found[0], kind)
+            blocks = Blocks.of(frozen, found[0], kind)
             inside = blocks.inside_shares()[blocks.labels]
             labels.communities["inside"][labels.beliefs["label"][slots]] = inside
             engine.calibration.learn_lifts(blocks)

@@ -1,0 +1,201 @@
+"""All that the objective needs of a labelling: the ties between each two communities, and each
+one's activity. The ties are read once, and any coarser labelling is summed from that."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint32, uint64
+
+from shoal.algorithms.jit import inline, kernel
+from shoal.auto.constants import C
+from shoal.auto.frozen import CLASSES, Frozen
+from shoal.auto.marks import Marks
+
+TIES, CONTACTS, WEIGHT, REPEATS = range(4)
+"""The columns of a link: its ties, the sums of their two marks, and their repeats."""
+OUT, IN, OWN = range(3)
+"""A community's activity: its members' ties out, in, and the product of the two at each member."""
+# The pools of marks are counted in a sample of about this many entries.
+SAMPLE = 1 << 15
+
+
+class Survey:
+    """What frozen ties say before anyone has a label."""
+
+    def __init__(self, frozen: Frozen) -> None:
+        self.frozen, histograms = frozen, np.zeros((2, CLASSES))
+        self.usual = np.zeros((frozen.n + 1, 2), np.float32)
+        """Each node's mean marks, less everyone's; and zeros for outsiders."""
+        self.periods, self.outsiders = _survey(*frozen, histograms, self.usual)
+        self.marks = Marks(histograms)
+
+
+class Sums(NamedTuple):
+    """Community k has the links from `starts[k]` to `starts[k + 1]`, that to itself among them.
+    A tie counts half at each end, and its marks are less both ends' usual."""
+
+    starts: np.ndarray
+    others: np.ndarray
+    """A community; or past those, 1 + an outsider's label."""
+    links: np.ndarray
+    activity: np.ndarray
+    """By community, way and period. Period 0 counts the nodes that have any such ties."""
+    sizes: np.ndarray
+    """The members that have ties."""
+
+
+def sums_of(survey: Survey, labels: np.ndarray, count: int, arcs: bool, apart: bool) -> Sums:
+    """A node labelled -1 is left out, with its ties. Outsiders count as one, unless `apart`."""
+    frozen, width = survey.frozen, count + 1 + survey.outsiders * apart
+    sums = _room(count, min(len(frozen.entries), count * width), survey.periods + 1)
+    # What an entry's `other` stands for, be it a position or counted back from the end.
+    named = np.minimum(np.arange(count + survey.outsiders, count - 1, -1), width - 1)
+    named = np.concatenate([labels, named], dtype=np.int32, casting="unsafe")
+    room = np.zeros((width, 4)), np.zeros((2, survey.periods + 1))
+    _add_up(*frozen, named, *_listed(named[: frozen.n], count), survey.usual, arcs, *room, *sums)
+    return sums
+
+
+def joined_sums(sums: Sums, groups: np.ndarray, count: int) -> Sums:
+    """The sums once each community is put in one of so many groups. Outsiders become one."""
+    joined = _room(count, min(sums.starts[-1], count * (count + 1)), sums.activity.shape[2])
+    groups = groups.astype(np.int32, copy=False)
+    _join(*sums, groups, *_listed(groups, count), np.zeros((count + 1, 4)), *joined)
+    return joined
+
+
+def _room(count: int, links: int, periods: int) -> Sums:
+    edges = np.zeros(count + 1, np.int64), np.empty(links + 1, np.int32), np.empty((links, 4))
+    return Sums(*edges, np.zeros((count, 3, periods)), np.zeros(count))
+
+
+def _listed(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Linked lists: each label's first item, and each item's next; -1 for none."""
+    firsts, nexts = np.empty(count + 1, np.int32), np.empty(len(labels), np.int32)
+    _chain(labels, firsts, nexts)
+    return firsts, nexts
+
+
+@kernel
+def _chain(labels: np.ndarray, firsts: np.ndarray, nexts: np.ndarray) -> None:
+    for label in range(len(firsts)):
+        firsts[label] = -1
+    for item in range(len(labels) - 1, -1, -1):
+        nexts[item], firsts[labels[item]] = firsts[labels[item]], item
+
+
+@kernel
+def _survey(
+    starts: np.ndarray, entries: np.ndarray, histograms: np.ndarray, usual: np.ndarray
+) -> tuple[int, int]:
+    """Returns the numbers of periods, and of labels that outsiders may have."""
+    stride, count, contacts, weight = len(entries) // SAMPLE + 1, 0, 0, 0
+    for at in range(0, len(entries), stride):
+        entry = entries[at]
+        histograms[0, entry.contacts] += stride / 2
+        histograms[1, entry.weight] += stride / 2
+        count, contacts, weight = count + 1, contacts + entry.contacts, weight + entry.weight
+    means, period, lowest = (contacts / max(count, 1), weight / max(count, 1)), 0, -1
+    for node in range(len(starts) - 1):
+        count, contacts, weight = starts[node + 1] - starts[node], 0, 0
+        for at in range(uint64(starts[node]), uint64(starts[node + 1])):
+            entry = entries[at]
+            contacts, weight = contacts + entry.contacts, weight + entry.weight
+            period, lowest = max(period, entry.period), min(lowest, entry.other)
+        usual[node, 0] = (contacts - count * means[0]) / (count + C.shrinkage)
+        usual[node, 1] = (weight - count * means[1]) / (count + C.shrinkage)
+    return period + 1, -1 - lowest
+
+
+@inline
+def _close(tallies: np.ndarray, others: np.ndarray, links: np.ndarray, span: range) -> None:
+    """Move a community's tallies to its links."""
+    for link in span:
+        for column in range(4):
+            links[link, column], tallies[others[link], column] = tallies[others[link], column], 0
+
+
+@kernel
+def _add_up(
+    starts: np.ndarray,
+    entries: np.ndarray,
+    labels: np.ndarray,
+    firsts: np.ndarray,
+    nexts: np.ndarray,
+    usual: np.ndarray,
+    arcs: bool,
+    tallies: np.ndarray,
+    degrees: np.ndarray,
+    bounds: np.ndarray,
+    others: np.ndarray,
+    links: np.ndarray,
+    activity: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    found, n = uint64(0), len(nexts)
+    for label in range(len(sizes)):
+        node = firsts[label]
+        while node >= 0:
+            contacts, weight = usual[node, 0], usual[node, 1]
+            for at in range(uint64(starts[node]), uint64(starts[node + 1])):
+                entry = entries[at]
+                theirs = labels[entry.other]
+                if theirs >= 0:
+                    tally, partner = tallies[uint32(theirs)], usual[min(np.int64(uint32(entry.other)), n)]
+                    others[found] = theirs
+                    found += uint64(tally[TIES] == 0)
+                    tally[TIES] += 0.5
+                    tally[CONTACTS] += 0.5 * (entry.contacts - np.float64(contacts + partner[0]))
+                    tally[WEIGHT] += 0.5 * (entry.weight - np.float64(weight + partner[1]))
+                    tally[REPEATS] += 0.5 * entry.repeats
+                    degrees[entry.incoming, entry.period + 1] += 1
+            for period in range(degrees.shape[1] - 1, -1, -1):
+                out, into = degrees[0, period], degrees[1, period]
+                degrees[0, period] = degrees[1, period] = 0
+                if period:
+                    degrees[0, 0] = min(degrees[0, 0] + out, 1)
+                    degrees[1, 0] = min(degrees[1, 0] + into, 1)
+                else:
+                    sizes[label] += out + into > 0
+                out, into = (out, into) if arcs else (out / 2, out / 2)
+                activity[label, OUT, period] += out
+                activity[label, IN, period] += into
+                activity[label, OWN, period] += out * into
+            node = nexts[node]
+        bounds[label + 1] = np.int64(found)
+        _close(tallies, others, links, range(bounds[label], bounds[label + 1]))
+
+
+@kernel
+def _join(
+    starts: np.ndarray,
+    others: np.ndarray,
+    links: np.ndarray,
+    activity: np.ndarray,
+    sizes: np.ndarray,
+    groups: np.ndarray,
+    firsts: np.ndarray,
+    nexts: np.ndarray,
+    tallies: np.ndarray,
+    new_starts: np.ndarray,
+    new_others: np.ndarray,
+    new_links: np.ndarray,
+    new_activity: np.ndarray,
+    new_sizes: np.ndarray,
+) -> None:
+    found, count = 0, len(new_sizes)
+    for group in range(count):
+        part = firsts[group]
+        while part >= 0:
+            for link in range(starts[part], starts[part + 1]):
+                theirs = groups[others[link]] if others[link] < len(groups) else count
+                new_others[found], found = theirs, found + (tallies[theirs, TIES] == 0)
+                for column in range(4):
+                    tallies[theirs, column] += links[link, column]
+            for way in range(3):
+                for period in range(activity.shape[2]):
+                    new_activity[group, way, period] += activity[part, way, period]
+            new_sizes[group] += sizes[part]
+            part = nexts[part]
+        new_starts[group + 1] = found
+        _close(tallies, new_others, new_links, range(new_starts[group], found))
