@@ -7,12 +7,17 @@ from shoal.algorithms.jit import inline
 
 
 @inline
+def octave(value: float32) -> np.int32:
+    """The whole part of a positive normal number's binary logarithm."""
+    return np.int32((float32(value).view(np.int32) >> 23) - 127)
+
+
+@inline
 def log2(value: float32) -> float32:
     """Of a positive normal number. Exact at powers of two."""
-    bits = float32(value).view(np.int32)
-    part = float32(bits & 0x7FFFFF) * float32(2**-23)
+    part = float32(np.int32(float32(value).view(np.int32) & 0x7FFFFF)) * float32(2**-23)
     bend = part * (float32(1) - part) * (float32(0.4231) - float32(0.1564) * part)
-    return float32((bits >> 23) - 127) + part + bend
+    return float32(octave(value)) + part + bend
 
 
 @inline

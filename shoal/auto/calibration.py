@@ -109,7 +109,7 @@ def _sum_rows(
     for place, node in enumerate(nodes):
         for at in span_of(rows[node]):
             if ties[at].last >= horizon:
-                own, weight = sums[place, codes[at] & 1], np.float64(log_weight(ties[at]))
+                own, weight = sums[place, codes[at] & 1], np.float64(log_weight(ties[at].traffic, ties[at].contacts))
                 own[0], own[1], own[2] = own[0] + 1, own[1] + ties[at].contacts, own[2] + weight
                 contacts, weights = contacts + ties[at].contacts ** 2, weights + weight**2
     return contacts, weights
@@ -133,7 +133,7 @@ def _sum_cohorts(
             tie = ties[at]
             if tie.last >= horizon:
                 busy = busyness(tie, profiles[node], profiles[codes[at] >> 1], codes[at] & 1, arcs)
-                began = min(age_bin(began_at(tie, float32(now - tie.last))), MATURE)
-                for way, cohort in enumerate((began, busy)):
+                began = min(age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts)), MATURE)
+                for way, cohort in enumerate((np.int32(began), np.int32(busy))):
                     cohorts[0, way, cohort] += 1
                     cohorts[1, way, cohort] += repeat_level(tie.contacts)

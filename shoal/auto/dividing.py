@@ -85,7 +85,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
     while True:
         for _ in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
-            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs)
+            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs, 2 * C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
             if np.count_nonzero(before != blocks.labels) * 200 < len(nodes):
                 break
@@ -97,7 +97,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
         blocks, beliefs = fewer, regrouped(beliefs, groups)
     # The beliefs handed back are given everyone else's label, as a refund needs them.
     given, found = certain(blocks.labels), beliefs.copy()
-    infer(blocks.frozen, nodes, given, blocks.model(), found)
+    infer(blocks.frozen, nodes, given, blocks.model(), found, 2 * C.sure)
     same = found["label"] == beliefs["label"]
     beliefs["sure"], beliefs["doubt"] = (
         np.where(same, found["sure"], 0.5),

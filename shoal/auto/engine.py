@@ -14,6 +14,7 @@ from shoal.auto.description import summed
 from shoal.auto.drift import Drift
 from shoal.auto.estimates import Estimates
 from shoal.auto.frozen import (
+    BATCH,
     ENTRY,
     HUB,
     MIDDLE,
@@ -206,10 +207,8 @@ class Engine(Stored):
         Hubs are left out, and so is a tie from before either end moved."""
         profiles = self.labels.profiles
         floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
-        # A glance at the recent ties of a large graph does without marks that say little.
-        plain = self.ties.entries > C.job and self.support > 2 * self.calibration.noise
         floors = np.maximum(floors, self.ties.clock - window)
-        frozen = self._freeze(slots, floors, first, window == np.inf or not plain)
+        frozen = self._freeze(slots, floors, first)
         least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period)
         pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
         return frozen
@@ -219,7 +218,6 @@ class Engine(Stored):
         slots: np.ndarray,
         floors: np.ndarray,
         first: int,
-        marks: bool = True,
         moves: bool = True,
     ) -> Frozen:
         ties, usual = self.ties, self.calibration
@@ -231,7 +229,6 @@ class Engine(Stored):
             period=np.inf if ties.lasting else C.memory / PERIODS,
             arcs=self.arcs,
             moves=moves,
-            marks=marks,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,
             rest=C.rest * usual.dispersion,
@@ -239,5 +236,5 @@ class Engine(Stored):
             spread=usual.spread,
         )
         state = *ties.arena, self.labels.profiles, scale, usual.repeats
-        freeze(slots, np.maximum(floors, ties.horizon), *state, first, starts, entries)
+        freeze(slots, np.maximum(floors, ties.horizon), *state, first, np.zeros(1, BATCH), starts, entries)
         return Frozen(starts, entries[: starts[-1]])

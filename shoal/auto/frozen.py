@@ -4,9 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float32, uint32, uint64
+from numpy import float32, int32, uint32, uint64
 
-from shoal.algorithms.approximate import log2
+from shoal.algorithms.approximate import log, log2, octave
 from shoal.algorithms.jit import inline, kernel, pick, prefetch
 from shoal.auto.constants import C
 from shoal.auto.rows import span_of
@@ -48,12 +48,18 @@ PROFILE = np.dtype(
     ]
 )
 HUB = -2
-GOLDEN = uint64(0x9E3779B97F4A7C15)
+GOLDEN = uint32(0x9E3779B1)
 # Ties that began this many age bins ago have had time to repeat.
 MATURE = 10
 COHORTS = 32
 # Up to this many, contacts are taken for a duration, whose log-likelihood ratio is linear.
 KNEE = 5
+
+# Ties are dated this many at a time, field by field, so that the arithmetic is in vectors.
+WIDTH = 256
+_READ = "age", "lag", "contacts", "traffic", "span", "usual", "level"
+_WRITTEN = "pair", "busy", "cohort", "weight", "period", "last", "earlier", "share", "began", "repeats"
+BATCH = np.dtype([(name, "f4" if name in _READ else "i4", WIDTH) for name in _READ + _WRITTEN])
 
 
 class Frozen(NamedTuple):
@@ -83,8 +89,6 @@ class Scale(NamedTuple):
     arcs: bool
     moves: bool
     """Whether to leave out ties from before their partner moved."""
-    marks: bool
-    """Whether marks are wanted. They take half of the time."""
     fresh: float
     """The chance that a repeat after a full `rest` is a fresh draw, and so dates the tie anew."""
     step: float
@@ -100,40 +104,39 @@ def age_bins(ages: np.ndarray) -> np.ndarray:
 
 
 @inline
-def age_bin(age: float) -> int:
-    return min(int(float32(2) * log2(float32(1) + float32(age))), AGES - 1)
+def age_bin(age: float) -> int32:
+    return min(int32(float32(2) * log2(float32(1) + float32(age))), int32(AGES - 1))
 
 
 @inline
-def log_weight(tie: Any) -> Any:
-    return float32(0) if tie.traffic == tie.contacts else math.log(tie.traffic / tie.contacts)
+def log_weight(traffic: float32, contacts: float32) -> float32:
+    return log(traffic / contacts)
 
 
 @inline
 def repeat_level(contacts: float32) -> float32:
     """Contacts on the scale of classes: linear at first, as for durations, then logarithmic."""
-    knee = float32(KNEE)
-    return float32(2) * pick(contacts < knee, contacts - 1, knee - 1 + log2(contacts / knee))
+    knee, one = float32(KNEE), float32(1)
+    return float32(2) * (min(contacts, knee) - one + log2(max(contacts / knee, one)))
 
 
 @inline
-def _class(level: float32, dither: np.uint64) -> int:
-    level += float32(np.int32(dither & uint64(0xFFFF))) * float32(2**-16)
-    return int(min(max(level, float32(0)), float32(CLASSES - 1)))
+def _class(level: float32) -> int32:
+    return int32(min(max(level, float32(0)), float32(CLASSES - 1)))
 
 
 @inline
-def began_at(tie: Any, age: float32) -> float32:
+def began_at(age: float32, lag: float32, contacts: float32) -> float32:
     """About how long ago a tie's first contact was."""
-    return age + tie.lag * max(float32(2) - float32(2) / tie.contacts, float32(1))
+    return age + lag * max(float32(2) - float32(2) / contacts, float32(1))
 
 
 @inline
-def busyness(tie: Any, own: Any, other: Any, incoming: int, arcs: bool) -> int:
+def busyness(tie: Any, own: Any, other: Any, incoming: int, arcs: bool) -> int32:
     """The octave of the product of both ends' other contacts."""
     mine = max(own.contacts[incoming] - tie.contacts, float32(0)) + float32(1)
     theirs = max(other.contacts[incoming ^ arcs] - tie.contacts, float32(0)) + float32(1)
-    return min(int(log2(mine * theirs)), COHORTS - 1)
+    return min(octave(mine * theirs), int32(COHORTS - 1))
 
 
 @kernel
@@ -150,6 +153,38 @@ def pool_periods(entries: np.ndarray, least: float, counts: np.ndarray) -> None:
         entry.period = counts[entry.period]
 
 
+@inline
+def _date(batch: Any, count: int, scale: Scale, repeats: np.ndarray, entries: np.ndarray) -> None:
+    """Write the dates and marks of a batch of ties to their entries."""
+    per_period, per_rest = float32(1 / scale.period), float32(1 / scale.rest)
+    centre, per_class, one = float32(scale.centre), float32(3 / scale.spread), float32(1)
+    step, fresh = float32(1.5 * scale.step), float32(255 * scale.fresh)
+    for at in range(min(count + 15 & -16, WIDTH)):
+        age, lag, contacts, span = batch.age[at], batch.lag[at], batch.contacts[at], batch.span[at]
+        began, pause = began_at(age, lag, contacts), (lag + lag) / contacts - step
+        batch.period[at] = int32(min(age * per_period, float32(PERIODS - 1)))
+        batch.last[at], batch.earlier[at] = age_bin(age), age_bin(age + lag)
+        batch.began[at], batch.cohort[at] = age_bin(began), age_bin(min(began, span))
+        batch.repeats[at] = int32(min(contacts - float32(0.5), float32(255)))
+        batch.share[at] = int32(fresh * min(max(pause * per_rest, float32(0)), one))
+        # Marks are rounded up or down at random, alike at both ends, so that means are right.
+        dither = uint32(uint32(batch.pair[at]) * GOLDEN)
+        dither = uint32((dither ^ dither >> uint32(15)) * GOLDEN)
+        level = log_weight(batch.traffic[at], contacts) - batch.usual[at] - centre
+        level = level * per_class + float32(int32(dither >> uint32(8) & uint32(4095))) / float32(4096)
+        batch.weight[at] = _class(level + float32(CLASSES // 2))
+        # Only the contacts within the span count.
+        later = min(max(span - age, float32(1e-20)) / max(began - age, float32(1e-20)), one)
+        level = repeat_level(one + (contacts - one) * later) + float32(CLASSES // 3)
+        batch.level[at] = level + float32(int32(dither >> uint32(20))) / float32(4096)
+    for at in range(count):
+        entry = entries[at]
+        usual = repeats[0, uint32(min(batch.cohort[at], MATURE))] * repeats[1, uint32(batch.busy[at])]
+        entry.contacts, entry.weight = _class(batch.level[at] - usual), batch.weight[at]
+        entry.period, entry.last, entry.earlier = batch.period[at], batch.last[at], batch.earlier[at]
+        entry.share, entry.began, entry.repeats = batch.share[at], batch.began[at], batch.repeats[at]
+
+
 @kernel
 def freeze(
     nodes: np.ndarray,
@@ -161,15 +196,14 @@ def freeze(
     scale: Scale,
     repeats: np.ndarray,
     offset: int,
+    room: np.ndarray,
     starts: np.ndarray,
     entries: np.ndarray,
 ) -> None:
     """Write each node's ties with a contact since its floor, but for those to hubs, and to nodes
     that have moved since. A review numbers partners by their place, less `offset`; for anyone else
     `offset` is negative. `repeats` has the two factors of a tie's usual repeats."""
-    size, starts[0], one = uint64(0), 0, float32(1)
-    per_period, per_rest = float32(1 / scale.period), float32(1 / scale.rest)
-    centre, per_class = float32(scale.centre), float32(3 / scale.spread)
+    size, held, starts[0], batch = uint64(0), uint64(0), 0, room[0]
     for place, node in enumerate(nodes):
         own, row, floor = profiles[node], rows[node], floors[place]
         soon = rows[nodes[min(place + 2, len(nodes) - 1)]]
@@ -190,39 +224,20 @@ def freeze(
             tie, partner, incoming = ties[at], uint32(codes[at] >> 1), uint32(codes[at] & 1)
             other, entry = profiles[partner], entries[size]
             start = max(floor, other.since * scale.moves)
-            size += uint64((tie.last >= start) & (other.label != HUB))
             entry.other, entry.incoming = partner, incoming
             if offset >= 0:
                 inside = uint32(other.place - offset) < uint32(len(nodes))
-                entry.other = pick(
-                    inside, np.int32(other.place - offset), np.int32(-2 - other.label)
-                )
-            age, contacts = float32(scale.now - tie.last), tie.contacts
-            began, span = began_at(tie, age), float32(scale.now - start)
-            entry.period = min(int(age * per_period), PERIODS - 1)
-            entry.last = age_bin(age)
-            entry.began, entry.repeats = age_bin(began), min(contacts - one / 2, float32(255))
-            if not scale.marks:
-                entry.earlier, entry.share = entry.last, 0
-                entry.contacts, entry.weight = CLASSES // 3, CLASSES // 2
-                continue
-            entry.earlier = age_bin(age + tie.lag)
-            pause = (tie.lag + tie.lag) / contacts - float32(1.5 * scale.step)
-            entry.share = float32(255 * scale.fresh) * min(max(pause * per_rest, float32(0)), one)
-            cohort = entry.began
-            if start > scale.horizon and began > span >= age:  # Only its later contacts count.
-                contacts, cohort = (
-                    one + (contacts - one) * (span - age) / (began - age),
-                    age_bin(span),
-                )
-            busy = busyness(tie, own, other, incoming, scale.arcs)
-            level = repeat_level(contacts) - repeats[0, min(cohort, MATURE)] * repeats[1, busy]
-            # Marks are rounded up or down at random, alike at both ends, so that means are right.
-            dither = (uint64(node) + uint64(1)) * (uint64(partner) + uint64(1)) * GOLDEN
-            dither = (dither ^ dither >> uint64(29)) * GOLDEN
-            entry.contacts = _class(level + float32(CLASSES // 3), dither >> uint64(48))
-            level = log_weight(tie) - (own.usual[incoming] + other.usual[incoming ^ scale.arcs])
-            entry.weight = _class(
-                (level - centre) * per_class + float32(CLASSES // 2), dither >> uint64(32)
-            )
+                entry.other = pick(inside, int32(other.place - offset), int32(-2 - other.label))
+            batch.age[held], batch.lag[held] = scale.now - tie.last, tie.lag
+            batch.contacts[held], batch.traffic[held] = tie.contacts, tie.traffic
+            batch.span[held] = pick(start > scale.horizon, scale.now - start, 1e9)
+            batch.busy[held] = busyness(tie, own, other, incoming, scale.arcs)
+            batch.usual[held] = own.usual[incoming] + other.usual[incoming ^ scale.arcs]
+            batch.pair[held] = (2 * node + 1) * (2 * np.int64(partner) + 1)
+            kept = uint64((tie.last >= start) & (other.label != HUB))
+            size, held = size + kept, held + kept
+            if held == WIDTH:
+                _date(batch, WIDTH, scale, repeats, entries[size - held :])
+                held = uint64(0)
         starts[place + 1] = size
+    _date(batch, np.int64(held), scale, repeats, entries[size - held :])

@@ -136,8 +136,9 @@ def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
         chain=job.model.chain._replace(loyalty=1.0),
     )
     circles["settled"] = 0
-    infer(blocks.frozen, np.arange(frozen.n, dtype=np.int32), circles, model, circles)
-    return circles
+    found = np.empty_like(circles)
+    infer(blocks.frozen, np.arange(frozen.n, dtype=np.int32), circles, model, found)
+    return found
 
 
 def _splits(job: Job, blocks: Blocks, circles: np.ndarray) -> tuple[Change | None, Blocks]:
