@@ -15,6 +15,7 @@ from benchmarks import (
     lasting_rows,
     log_rows,
     modularity_rows,
+    report_rows,
     static_rows,
     temporal_rows,
     tracker_rows,
@@ -23,7 +24,7 @@ from benchmarks.harness import Row, line, peak_megabytes, table
 
 MODULES = (
     *(habit_rows, lasting_rows, log_rows, tracker_rows, temporal_rows),
-    *(kafka_rows, file_rows, modularity_rows, static_rows),
+    *(kafka_rows, file_rows, report_rows, modularity_rows, static_rows),
 )
 ROWS = {name: rows for module in MODULES for name, rows in module.ROWS.items()}
 
@@ -62,7 +63,7 @@ def main() -> bool:
             print(line(cells(row)), flush=True)
         return True
     options = "--no-header", f"--scale={args.scale}", f"--seed={args.seed}"
-    names = args.rows or [name for name in ROWS if name != log_rows.ON_REQUEST]
+    names = args.rows or ROWS
     failures = [subprocess.call([sys.executable, "-m", "benchmarks", *options, n]) for n in names]
     return not any(failures)
 

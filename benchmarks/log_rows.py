@@ -13,12 +13,11 @@ import numpy as np
 import shoal
 from benchmarks import peers
 from benchmarks.harness import DATA, Row, timed
-from benchmarks.logs import FILES, HELD_OUT, STREAMS, Log
+from benchmarks.logs import FILES, STREAMS, Log
 
 SAMPLED, HALF_LIFE = 12, 0.05
 # The kernels are loaded on this share of a log.
 WARMING = 0.2
-ON_REQUEST = "logs-held-out"
 
 
 def leiden_seconds(log: Log) -> float:
@@ -35,11 +34,11 @@ def tracked(log: Log, seed: int) -> tuple[float, int]:
     return seconds, len(run.partition().sizes())
 
 
-def logs(scale: float, seed: int, held_out: bool = False) -> Iterator[Row]:
+def logs(scale: float, seed: int) -> Iterator[Row]:
     if not DATA.is_dir():
         print(f"skipped the public logs: there is no {DATA}", file=sys.stderr)
         return
-    for name in (name for name in STREAMS | FILES if (name in HELD_OUT) == held_out):
+    for name in STREAMS | FILES:
         log = Log(name, scale)
         tracked(Log(name, min(scale, 1) * WARMING), seed)
         seconds, communities = tracked(log, seed)
@@ -52,7 +51,4 @@ def logs(scale: float, seed: int, held_out: bool = False) -> Iterator[Row]:
         )
 
 
-ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
-    "logs": logs,
-    ON_REQUEST: partial(logs, held_out=True),
-}
+ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {"logs": logs}
