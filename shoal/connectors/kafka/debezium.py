@@ -56,7 +56,7 @@ class Changes:
 
     def row(self, event: dict[str, Any] | None, record: Any, log: Log, latest: int) -> Row:
         """What an event, or a tombstone for None, does. Times from `latest` on move no others."""
-        if event is not None:
+        if event is not None and "payload" in event:
             event = _unwrapped(event)
         if event is None:
             edges = [] if log.tells_deletes else [self._removal(None, record)]
@@ -69,7 +69,7 @@ class Changes:
             if type(time) is not int:
                 raise Malformed(f"the time {time!r:.40} is not a whole number")
         if time < latest:
-            time = log.time = max(time, log.time)
+            time = log.time = time if time > log.time else log.time
         return time, edges, doubt
 
     def _edges(self, event: dict[str, Any], record: Any, log: Log) -> tuple[list[Any], str | None]:
