@@ -109,6 +109,17 @@ def skews_of(
     return degrees[:n] - degrees[n:]
 
 
+def distinct(*arrays: np.ndarray) -> np.ndarray:
+    """The values of some arrays, once each and in order. `np.unique` is much slower."""
+    values = np.sort(np.concatenate(arrays))
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Each value's place among the distinct ones, as int32."""
+    return np.unique(values, return_inverse=True)[1].astype(np.int32)
+
+
 def groups(labels: np.ndarray) -> list[np.ndarray]:
     """The nodes of each label from 0 up, in order."""
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])

@@ -23,19 +23,22 @@ from numba.extending import intrinsic, is_jitted
 _njit: Any = partial(numba.jit, nopython=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., Any] | None = None, allocates: bool = False) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, allocates: bool = False, brief: bool = False
+) -> Any:
     """Compile a function: cached on disk, and free of the GIL so that heartbeats go on.
 
     Only one that `allocates` may make or return arrays. The others compile, load and call faster.
+    A `brief` one keeps the GIL, since to get it back from another thread would take longer.
     """
     if function is None:
-        return partial(kernel, allocates=allocates)
+        return partial(kernel, allocates=allocates, brief=brief)
     # numba's cache watches only the function's own file, but is named after the function.
     function.__qualname__ += f"_{_imports_digest(function.__module__):08x}"
     try:
-        return _njit(function, nogil=True, _nrt=allocates, cache=True)
+        return _njit(function, nogil=not brief, _nrt=allocates, cache=True)
     except RuntimeError:  # Nowhere to write: every start compiles.
-        return _njit(function, nogil=True, _nrt=allocates)
+        return _njit(function, nogil=not brief, _nrt=allocates)
 
 
 def inline(function: Callable[..., Any]) -> Any:

@@ -48,12 +48,13 @@ class _Pool:
         return array
 
     def _block(self, size: int) -> mmap.mmap:
-        """The smallest idle block that fits; or else a new one, in place of the largest."""
-        blocks = sorted(self.idle.copy(), key=len)
+        """The smallest idle block that fits; or else a new one, in place of the largest. One
+        that is far too large is left for the array that it was made for."""
+        blocks = sorted((b for b in self.idle.copy() if len(b) <= 2 * (size + HUGE_PAGE)), key=len)
         for block in blocks:
             if len(block) >= size and self.idle.pop(block, None) is not None:
                 return block
-        if blocks:
+        if blocks and 2 * len(blocks[-1]) >= size:
             self.idle.pop(blocks[-1], None)
         length = (int(size * HEADROOM) // HUGE_PAGE + 1) * HUGE_PAGE
         block = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)

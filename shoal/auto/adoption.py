@@ -7,7 +7,7 @@ from shoal.auto import schedule
 from shoal.auto.constants import C
 from shoal.auto.dividing import scopes_of
 from shoal.auto.engine import Engine
-from shoal.auto.review import Change, Findings
+from shoal.auto.job import Change, Findings
 
 
 def adopt(
@@ -60,7 +60,11 @@ def _note(
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)
     # Only full reviews redraw circles, so they come at least every second set of ties.
-    patience = schedule.patience(engine, records["fruitless"][lot] * clear)
+    # What is faint may show with a few more ties, for as long as they accumulate.
+    fruitless = records["fruitless"][lot]
+    patience = schedule.patience(
+        engine, np.where(clear, fruitless, fruitless.clip(0, 2) * bool(engine.ties.horizon))
+    )
     patience = np.where(circles < 2, patience, np.minimum(patience, 2)) * engine.volumes[lot]
     if recent:
         records["news"][lot] = schedule.news_due(engine)[lot] * again

@@ -28,8 +28,8 @@ WATCH = np.dtype(
 DOUBTED, BURSTING = 1, 2
 # Novelty is tallied in whole parts, so that the sum is the same on any number of threads.
 UNIT = 1024
-# A row is read again only after contacts of this share of its length, so that hubs stay cheap.
-LEAST_NEWS = 1 / 64
+# A row is read again only after contacts of this share of its length, so that long ones stay cheap.
+LEAST_NEWS, LEAST_HUB_NEWS = 1 / 64, 1 / 4
 
 
 @kernel
@@ -50,6 +50,7 @@ def glance(
     census: float,
     ceiling: float,
     noise: float,
+    breaking: float,
     votes: np.ndarray,
     tallies: np.ndarray,
     news: np.ndarray,
@@ -59,7 +60,8 @@ def glance(
 
     Also writes each node's novelty, and counts the entries by kind and by whether they are inside;
     the last row of `tallies` has their novelty. Good news raises the confidence of the rest.
-    A contact is at least as novel as `census`; marks can say about `noise` nats each.
+    A contact is at least as novel as `census`; marks can say about `noise` nats each, and a
+    contact elsewhere can break a habit by `breaking` more.
     """
     last = uint64(len(entries) - 1)
     for place, node in enumerate(nodes):
@@ -67,7 +69,7 @@ def glance(
         span = range(uint64(starts[place]), uint64(starts[place + 1]))
         watch.joined = watch.joined or now
         young = now - watch.joined < C.burst or own < 0 or rates[own].prior > 1 - 1e-6
-        total = home = rival = burst = known = proof = float32(0)
+        total = home = away = rival = burst = known = proof = float32(0)
         for at in span:
             prefetch(labels, entries[min(at + uint64(AHEAD), last)] >> 1)
             theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
@@ -77,6 +79,7 @@ def glance(
             known += weight * float32(theirs >= 0)
             proof += weight * (float32(inside) - float32(theirs == watch.before))
             total += weight
+            away += float32(not inside)
             home += weight * float32(inside) * (float32(-1) if kind == ENDED else float32(1))
             burst += float32((kind == NEW) & (young | (not inside)))
             votes[uint32(theirs + 1)] += weight * float32(not inside)
@@ -91,12 +94,12 @@ def glance(
         else:
             tallies[IGNORED + 1, 0] += int(UNIT * (known - home * (home > 0)))
             tallies[IGNORED + 1, 1] += int(UNIT * home * (home > 0))
-            gain = (home - rival) * log(max(rates[own].ratio, float32(1))) - noise * math.sqrt(
-                count
-            )
+            gain = (home - rival) * log(max(rates[own].ratio, float32(1)))
+            gain -= noise * math.sqrt(count) + breaking * max(2.0 * float(away) - float(count), 0.0)
             belief.margin = min(belief.margin, ceiling) + gain
             if belief.margin < (C.sure if gain <= 0 else C.sure / 2):
-                flags[place] = DOUBTED * (watch.unread >= LEAST_NEWS * length)
+                least = LEAST_HUB_NEWS if belief.hub > 0.5 else LEAST_NEWS
+                flags[place] = DOUBTED * (watch.unread >= least * length)
             elif gain > 0 and belief.hub < 0.5:
                 sure = 1 / (1 + exp(-min(belief.margin, ceiling)))
                 confidence[node] = belief.sure = max(belief.sure, sure)

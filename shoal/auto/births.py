@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from shoal.algorithms.connectivity import components
+from shoal.algorithms.graph import ranks
 from shoal.auto.constants import C
 from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within
@@ -19,6 +20,8 @@ class Births(NamedTuple):
     evidence: np.ndarray
     inside: np.ndarray
     """The share of each group's new ties' ends that lead inside it."""
+    whole: np.ndarray
+    """Whether it is proven and has shown itself whole, and so is born."""
 
 
 class Suspects(NamedTuple):
@@ -26,12 +29,16 @@ class Suspects(NamedTuple):
 
     frozen: Frozen
     labels: np.ndarray
+    moved: np.ndarray
+    """Which have only just come to their labels, and maybe on each other's word."""
     naming: np.ndarray
     """The nats that it takes to name each as a member,"""
     moving: np.ndarray
-    """and the further nats by which the filter would hold it back."""
+    """and the nats of a move, for one that is not new."""
     ends: float
     """Twice the number of everyone's new ties."""
+    sizes: np.ndarray
+    """Each community's active members."""
 
 
 def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
@@ -40,6 +47,10 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     frozen, ends = suspects.frozen, suspects.ends
     degrees, core = np.diff(frozen.starts), np.zeros(frozen.n, np.int32)
     inner = within(frozen, core)
+    # A group shows in the ties that labels do not explain.
+    labels = np.where(suspects.moved | (len(model.rates) < 2), -1, suspects.labels)
+    own = labels[inner.owners()]
+    inner = inner.only((own < 0) | (own != labels[inner.entries["other"]]))
     while (weak := (np.diff(inner.starts) < 2) & (core == 0)).any():
         core[weak] = -1
         inner = within(inner, core)
@@ -48,12 +59,16 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     pieces, own = components(graph_of(inner, EVEN)), np.diff(inner.starts)
     # A piece with one cycle is no denser than chance makes them.
     sizes = np.bincount(pieces)
-    if not ((sizes >= C.group) & (np.bincount(pieces, own) > 2 * sizes)).any():
+    dense = ((sizes >= C.group - 1) & (np.bincount(pieces, own) > 2 * sizes))[pieces]
+    if not dense.any():
         return None
-    suspects = suspects._replace(labels=_placed(inner, suspects.labels, degrees))
+    core[~dense], frozen = -1, frozen.only(np.repeat(dense, degrees))
+    inner, own = within(inner, core), own * dense
+    suspects = suspects._replace(frozen=frozen, labels=_placed(inner, suspects.labels, degrees))
     ratios = np.maximum(_ratios(pieces, own, degrees, ends), 1.01)
     scales = np.bincount(pieces, degrees) ** 2 / np.maximum(np.bincount(pieces, own), 1) / ends
-    parts = cluster(inner, pieces, EVEN, seed, (ratios - 1) / np.log(ratios) * scales + 1e-9)
+    resolutions = (ratios - 1) / np.log(ratios) * scales + 1e-9
+    parts = cluster(graph_of(inner, EVEN), pieces, seed, resolutions)
     whole, divided = (
         _weigh(suspects, model, np.where(core < 0, core, each)) for each in (pieces, parts)
     )
@@ -66,7 +81,8 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     numbers = np.where(born, born.cumsum() - 1, -1)
     groups = np.where(finer[pieces], divided.groups, whole.groups)
     groups = np.where(groups < 0, -1, numbers[groups + frozen.n * finer[pieces]])
-    return Births(groups, evidence[born], np.append(whole.inside, divided.inside)[born])
+    rest = (np.append(*both)[born] for both in zip(whole[2:], divided[2:], strict=True))
+    return Births(groups, evidence[born], *rest)
 
 
 def _placed(inner: Frozen, labels: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -81,46 +97,67 @@ def _placed(inner: Frozen, labels: np.ndarray, degrees: np.ndarray) -> np.ndarra
 
 def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     """Let go of the members who are better off where they are, and weigh what is left."""
-    frozen, labels, naming, moving, ends = suspects
+    frozen, labels, moved, naming, moving, ends, members = suspects
     owners, others, degrees = frozen.owners(), frozen.entries["other"], np.diff(frozen.starts)
     theirs = np.where(others >= 0, labels[np.maximum(others, 0)], -2 - others)
     rates, trust = model.rates[labels], model.trust[: AGES // 3].mean()
-    support = np.where(
-        (theirs == labels[owners]) & (theirs >= 0), np.log(rates["ratio"])[owners], 0
-    )
+    nats = np.log(rates["ratio"])
+    shared = (theirs == labels[owners]) & (theirs >= 0)
     expected = np.where(labels >= 0, -np.expm1(-rates["penalty"].max(axis=1)), 0) * degrees
-    lost = naming - expected + np.bincount(owners, support, frozen.n)
-    groups = groups + 1
+    home = np.bincount(owners, shared, frozen.n)
+    # Those who have just moved need no move to be explained, and vouch for each other in vain.
+    naming = naming - moved * (moving - np.log(np.maximum(rates["prior"], 1e-9)) * (moving > 0))
+    members = np.maximum(members[labels], 1)
+    brought = np.bincount(labels + 1, moved & (degrees > 0))[labels + 1]
+    echo = nats * (1 - moved * np.minimum(brought / members, 1))
+    groups = groups.astype(int) + 1
     while True:
         same = (np.append(groups, 0)[np.maximum(others, -1)] == groups[owners]) & (others >= 0)
-        own, sizes = (
-            np.bincount(owners, same, frozen.n),
-            np.bincount(groups, minlength=frozen.n + 1),
-        )
+        own, both = (np.bincount(owners, each, frozen.n) for each in (same, same & shared))
+        sizes = np.bincount(groups, minlength=frozen.n + 1)
         gained = trust * xlogy(own, np.maximum(_ratios(groups, own, degrees, ends), 1)[groups])
-        shares = summed(own, groups, len(sizes)) / np.maximum(
-            summed(degrees, groups, len(sizes)), 1
-        )
-        keen = gained - degrees * shares[groups] + np.log(sizes[groups]) > lost + moving
+        inside, every = (summed(each, groups, len(sizes)) for each in (own, degrees))
+        shares = inside / np.maximum(every, 1)
+        # A member that keeps up its ties at home is in two communities. The group pays for that.
+        twice = own * np.log(2) - np.log(C.odd) / sizes[groups]
+        lost = naming + np.minimum((home - both) * nats - expected, twice)
+        keen = gained - degrees * shares[groups] + np.log(sizes[groups]) > lost + both * echo
         if not (leaving := (groups > 0) & (~keen | (own < 2))).any():
             break
         groups[leaving] = 0
     # A tie within the group is gained once, and not at each end.
-    each = (gained - own + np.bincount(owners, support * same, frozen.n)) / 2 - lost
+    each = (gained - own - both * echo) / 2 - lost
     evidence = summed(each, groups, len(sizes)) + gammaln(np.maximum(sizes, 1)) - np.log(ends)
-    # A group has not shown itself whole while much of its ties lead to other suspects, nor at the
-    # first sight of it, unless it has hardly any other new ties, or is of newcomers.
-    known = np.bincount(groups, moving > 0, len(sizes))
-    older = np.bincount(groups[owners], same & (frozen.entries["began"] > 0), len(sizes))
-    inside = summed(own, groups, len(sizes))
-    open_ties = summed(np.bincount(owners, ~same & (others >= 0), frozen.n), groups, len(sizes))
-    born = (
-        (evidence > C.margin * model.chain.inertia**2)
-        & (sizes >= C.group)
-        & (C.change * open_ties <= inside)
-        & ((C.group * older >= inside) | (shares > C.mingle) | (2 * known < sizes))
+    proven = (evidence > C.margin * model.chain.inertia**2) & (sizes > 2)
+    # One that is unproven may lack a member yet.
+    evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1))
+    evidence *= ~_merging(suspects, groups, sizes)
+    whole = proven & _whole(suspects, groups, same, sizes, shares)
+    return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
+
+
+def _merging(suspects: Suspects, groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Where most of a community meets most of another, that is for a review to tell."""
+    cells = ranks(groups << 32 | suspects.labels + 1)
+    most = 2 * np.bincount(cells)[cells] > np.maximum(suspects.sizes[suspects.labels], 1)
+    settled = (suspects.moving > 0) & ~suspects.moved
+    return 2 * np.bincount(groups, most & settled, len(sizes)) >= sizes
+
+
+def _whole(
+    suspects: Suspects, groups: np.ndarray, same: np.ndarray, sizes: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """A group has not shown itself whole while much of its ties lead to other suspects, nor at the
+    first sight of it, unless it has hardly any other new ties, or is of newcomers. `same` marks the
+    entries within a group, and `shares` has their share of each group's."""
+    entries, owners = suspects.frozen.entries, groups[suspects.frozen.owners()]
+    inside, older, loose = (
+        np.bincount(owners, each, len(sizes))
+        for each in (same, same & (entries["began"] > 0), ~same & (entries["other"] >= 0))
     )
-    return Births(groups - 1, np.where(born, evidence, 0)[1:], shares[1:])
+    new = 2 * np.bincount(groups, suspects.moving > 0, len(sizes)) < sizes
+    seen = (C.group * older >= inside) | (shares > C.mingle) | new
+    return (sizes >= C.group) & (C.change * loose <= inside) & seen
 
 
 def _ratios(groups: np.ndarray, inside: np.ndarray, degrees: np.ndarray, ends: float) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy import float32
 
-from shoal.algorithms.jit import kernel
+from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.threads import spread
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks
 from shoal.auto.frozen import (
@@ -23,6 +24,8 @@ from shoal.state.stored import Stored
 
 # Weights that differ by less than this, on the log scale, share a class or two.
 LEAST_SPREAD = 0.1
+# The usual repeats are learned from a sample of about this many entries.
+SAMPLE = 30_000
 
 
 class Calibration(Stored):
@@ -53,9 +56,11 @@ class Calibration(Stored):
     ) -> None:
         """Write these nodes' usual marks in their profiles, and learn everyone's from them."""
         self.entries = ties.entries if share >= 1 else min(self.entries, ties.entries)
-        sums, cohorts = np.zeros((len(slots), 2, 3)), np.zeros((2, 2, COHORTS))
-        products, squares = _sum_rows(slots, *ties.arena, ties.horizon, sums)
-        counts, contacts, weights = sums.transpose(2, 0, 1)
+        sums, cohorts = np.zeros((5, len(slots), 2)), np.zeros((2, 2, COHORTS))
+        given = *ties.arena, ties.horizon, sums
+        spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 4 * len(slots))
+        counts, contacts, weights = sums[:3]
+        products, squares = sums[3:].sum(axis=(1, 2))
         total, nodes = max(counts.sum(), 1), np.count_nonzero(counts)
         # An analysis of variance says how far to trust each node's own mean weight.
         mean = weights.sum() / total
@@ -64,14 +69,14 @@ class Calibration(Stored):
         among = max(among / max(total - nodes, 1), 1e-12)
         profiles["usual"][slots] = offsets / (counts + max(variance / among - 1, 1))
         profiles["contacts"][slots] = contacts
-        spread = max(variance - 2 * among, variance / 16, LEAST_SPREAD**2) ** 0.5
+        scatter = max(variance - 2 * among, variance / 16, LEAST_SPREAD**2) ** 0.5
         dispersion = max(products / max(contacts.sum(), 1) - contacts.sum() / total, 1)
         share = _weight(share, total)
         self.dispersion += share * float(dispersion - self.dispersion)
         self.centre += share * float(mean - self.centre)
-        self.spread += share * float(spread - self.spread)
+        self.spread += share * float(scatter - self.spread)
 
-        sample = slots[:: int(8 * total) // C.job + 1].copy()
+        sample = slots[:: int(total) // SAMPLE + 1].copy()
         _sum_cohorts(sample, *ties.arena, profiles, arcs, ties.horizon, ties.clock, cohorts)
         self.cohorts += cohorts - share * self.cohorts
         counts, repeats = self.cohorts
@@ -84,35 +89,45 @@ class Calibration(Stored):
         kept = 1 - _weight(blocks.kind.share, len(blocks.frozen.entries))
         self.sums = kept * self.sums + np.array(blocks.mark_sums())
         self.histograms = kept * self.histograms + blocks.marks.histograms
-        ratios = Marks(self.histograms).log_ratios(*self.sums)
+        ratios = Marks(self.histograms, blocks.kind.trust).log_ratios(*self.sums)
         chances = np.outer(*self.histograms) + 1e-9
         self.lifts = np.exp(ratios)
         self.noise = float(np.average(ratios**2, weights=chances)) ** 0.5
 
 
 def _weight(share: float, entries: float) -> float:
-    return max(share, min(entries / C.job, 1) / 2)
+    return max(share, min(entries / C.job, 2) / 4)
 
 
 @kernel
 def _sum_rows(
     nodes: np.ndarray,
+    start: int,
+    stop: int,
     rows: np.ndarray,
     codes: np.ndarray,
     ties: np.ndarray,
     horizon: float,
     sums: np.ndarray,
-) -> tuple[float, float]:
-    """For each node, out and in, add up its ties, their contacts and their log weights. Returns the
-    sums of the squares of the last two."""
-    contacts = weights = 0.0
-    for place, node in enumerate(nodes):
-        for at in span_of(rows[node]):
-            if ties[at].last >= horizon:
-                own, weight = sums[place, codes[at] & 1], np.float64(log_weight(ties[at].traffic, ties[at].contacts))
-                own[0], own[1], own[2] = own[0] + 1, own[1] + ties[at].contacts, own[2] + weight
-                contacts, weights = contacts + ties[at].contacts ** 2, weights + weight**2
-    return contacts, weights
+) -> None:
+    """For each node, out and in, add up its ties, their contacts and their log weights; and the
+    squares of the last two."""
+    for place in range(start, stop):
+        node = nodes[place]
+        prefetch(rows, nodes[min(place + 8, len(nodes) - 1)])
+        soon = rows[nodes[min(place + 3, len(nodes) - 1)]]
+        for line in range(0, min(soon.length, 96), 3):
+            prefetch(ties, soon.start + line)
+        for way in range(1 + (rows[node].incoming > 0)):
+            count = contacts = weights = products = squares = 0.0
+            for at in span_of(rows[node]):
+                tie = ties[at]
+                if tie.last >= horizon and (not rows[node].incoming or codes[at] & 1 == way):
+                    weight = np.float64(log_weight(tie.traffic, tie.contacts))
+                    count, contacts, weights = count + 1, contacts + tie.contacts, weights + weight
+                    products, squares = products + tie.contacts**2, squares + weight**2
+            for column, value in enumerate((count, contacts, weights, products, squares)):
+                sums[column, place, way] = value
 
 
 @kernel
@@ -133,7 +148,9 @@ def _sum_cohorts(
             tie = ties[at]
             if tie.last >= horizon:
                 busy = busyness(tie, profiles[node], profiles[codes[at] >> 1], codes[at] & 1, arcs)
-                began = min(age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts)), MATURE)
+                began = min(
+                    age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts)), MATURE
+                )
                 for way, cohort in enumerate((np.int32(began), np.int32(busy))):
                     cohorts[0, way, cohort] += 1
                     cohorts[1, way, cohort] += repeat_level(tie.contacts)

@@ -11,7 +11,7 @@ class Constants(NamedTuple):
     memory: float = 96.0
     """The rounds that a tie is kept after its last contact: enough for faint structure."""
     store: float = 2e6
-    """Ties' ends beyond which the memory shortens, down to a quarter, and reviews grow rarer."""
+    """Ties' ends beyond which the memory shortens, down to a third, and reviews grow rarer."""
     recent: float = 12.0
     """The rounds whose ties show a clear split or merge by themselves."""
     burst: float = 4.0
@@ -19,7 +19,7 @@ class Constants(NamedTuple):
     rest: float = 4.0
     """After this pause, times the dispersion, a pair's next contact is as novel as a new tie."""
     period: float = 1000.0
-    """The fewest entries in a period of steady activity: fewer are one conversation."""
+    """The fewest entries in a period of steady activity, times the bursts: fewer are one talk."""
     tick: float = 0.25
     """The rounds between two upkeeps, so that tiny snapshots stay cheap."""
 
@@ -49,21 +49,21 @@ class Constants(NamedTuple):
     change: float = 3.0
     """A rate has changed, and not just been misjudged, if it is this many times what it was."""
     inertia: float = 0.02
-    """What a fresh search pays for each tie of a node that it moves, so that labels rest."""
+    """What a revision pays for each tie of a node that it moves, so that labels rest."""
     group: int = 5
     """The fewest members of a birth. Smaller cliques close by chance in any social graph."""
     surprise: float = 1.75
     """The standard errors of new ties that make a node a suspect for a birth."""
-    suspects: float = 1 / 32
+    suspects: float = 1 / 64
     """The largest share of known nodes that are suspects: chance then gives their ties no cycle."""
 
     # Effort
-    effort: float = 0.15
+    effort: float = 1.0
     """The entries that reviews of the whole memory may read for each new one,"""
     allowance: float = 300_000
     """and in each round besides, which is what lets a small graph be searched thoroughly."""
-    job: int = 400_000
-    """The entries in one review: they fit the cache, and take some tens of milliseconds."""
+    job: int = 200_000
+    """The entries in one review: they fit the cache, and take some milliseconds."""
     growth: float = 0.1
     """A search is repeated when its evidence has grown by this share; later, if it is fruitless."""
     sweeps: int = 10

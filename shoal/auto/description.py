@@ -40,6 +40,8 @@ INSIDE, WHOLE = range(2)
 class Kind(NamedTuple):
     arcs: bool
     """Whether ties have a direction."""
+    trust: float = 1.0
+    """The power to which the likelihood of marks is raised."""
     simple: bool = True
     """Whether a pair has one tie at most. Two communities can have any number."""
     habits: bool = True
@@ -80,7 +82,7 @@ class Blocks:
     ) -> "Blocks":
         """A node labelled -1 is left out, with its ties. By default all labels share one scope.
         Links to other communities are kept apart if `outsiders` are wanted."""
-        survey = ties if isinstance(ties, Survey) else Survey(ties)
+        survey = ties if isinstance(ties, Survey) else Survey(ties, kind.trust)
         scopes = np.zeros(labels.max(initial=0) + 1, int) if scopes is None else scopes
         sums = sums_of(survey, labels, len(scopes), kind.arcs, outsiders)
         return cls(survey, sums, kind, scopes.astype(int, copy=False), lambda: labels)
@@ -114,6 +116,19 @@ class Blocks:
 
     def inside_shares(self) -> np.ndarray:
         return self.inside[:, TIES] / np.maximum(self.ties, 1e-9)
+
+    def resolutions(self) -> np.ndarray:
+        """For each scope, the logarithmic mean of the rates inside and between."""
+        inside = self._totals[:, INSIDE]
+        high, low = _rate(inside), _rate(self._totals[:, WHOLE] - inside)
+        return (high - low + 1e-9) / (np.log(high / low) + 1e-9 / low)
+
+    def siblings(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
+        """For each community of `coarse = self.joined(groups)`, whether the rate across its parts
+        is nearer to that inside them than to the background's, on the log scale."""
+        parts = summed(self.inside, groups, len(coarse.scopes))
+        between = (coarse._totals[:, WHOLE] - coarse._totals[:, INSIDE])[coarse.scopes]
+        return _rate(coarse.inside - parts) ** 2 > _rate(parts) * _rate(between)
 
     def sound(self, largest: np.ndarray) -> np.ndarray:
         """Which communities may stand beside one of this size. Among many nodes, chance cuts off
@@ -173,6 +188,10 @@ def summed(values: np.ndarray, groups: np.ndarray, count: int | None = None) -> 
     return np.bincount(cells, values.ravel(), count * width).reshape(count, width)
 
 
+def _rate(blocks: np.ndarray) -> np.ndarray:
+    return (blocks[:, TIES] + 0.5) / (np.maximum(blocks[:, EXPOSURE], 0) + 0.5)
+
+
 @inline
 def _expose(block: np.ndarray, activity: np.ndarray, a: int, b: int, scales: np.ndarray) -> None:
     """Give a block the exposure and pairs of community `a` together with `b`, or alone if that is
@@ -189,7 +208,7 @@ def _expose(block: np.ndarray, activity: np.ndarray, a: int, b: int, scales: np.
     block[EXPOSURE] = min(block[EXPOSURE], block[TIES])
 
 
-@kernel
+@kernel(brief=True)
 def _weigh(
     starts: np.ndarray,
     others: np.ndarray,
@@ -271,7 +290,7 @@ def _shared(totals: np.ndarray, old: np.ndarray, new: np.ndarray, tilts: np.ndar
     return _pooled(totals, old, new, tilts) - _pooled(totals, old, old, tilts)
 
 
-@kernel
+@kernel(brief=True)
 def _saved_over(
     inside: np.ndarray,
     groups: np.ndarray,
@@ -295,7 +314,7 @@ def _saved_over(
             saved[group] += repeats * math.log(wholes[group, TIES] / ties)
 
 
-@kernel
+@kernel(brief=True)
 def _saved_apart(
     first: np.ndarray,
     second: np.ndarray,

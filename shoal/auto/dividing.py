@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, allocate, renumber
+from shoal.algorithms.graph import Graph, allocate, ranks, renumber
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.draws import seeded
@@ -20,6 +20,8 @@ from shoal.state.stored import grown
 
 # The pull of a proposal that weighs all ties alike.
 EVEN = np.ones((CLASSES, CLASSES), np.float32)
+# With more parts than this, Louvain may have met its limit of resolution.
+MANY = 32
 
 
 class Division(NamedTuple):
@@ -38,15 +40,15 @@ def divide(
     pull: np.ndarray,
     keen: np.ndarray,
     seed: int,
-    resolution: float = 1.0,
     known: np.ndarray | None = None,
 ) -> Division:
     """The best parts found in each scope, from the ties within it. Where none save anything, the
     scope is one part. In the scopes of the mask `keen`, faint structure is sought too.
     `known` parts, with -1 where there are none, are tried first."""
     inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
-    parts = cluster(inner, scopes, pull, seed, resolution)
-    blocks = Blocks.of(inner, parts, kind, scopes_of(parts, scopes))
+    kind = kind._replace(share=1.0)
+    blocks = _proposed(inner, scopes, kind, pull, seed)
+    parts = blocks.labels
     hopeful = keen | (
         _saved(blocks, len(keen)) > (C.hope - 1) * blocks.naming(blocks.scopes, len(keen))
     )
@@ -61,6 +63,25 @@ def divide(
         for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), seed):
             work += _try(best, inner, parts, scopes, kind)
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
+
+
+def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, seed: int) -> Blocks:
+    """Louvain's parts. It joins small communities of a large scope, so where it has found many
+    clear ones it runs again, at the resolution at which modularity is their likelihood."""
+    graph, count = graph_of(inner, pull), int(scopes.max()) + 1
+    parts = cluster(graph, scopes, seed, 1.0)
+    blocks = Blocks.of(inner, parts, kind, scopes_of(parts, scopes))
+    if not (again := np.bincount(blocks.scopes, blocks.sizes > 0, count) > MANY).any():
+        return blocks
+    saved, resolutions = _saved(blocks, count), blocks.resolutions()
+    if not (again := again & (saved > 0) & (resolutions > C.change)).any():
+        return blocks
+    new = cluster(graph, scopes, seed, np.where(again, resolutions, 1))
+    finer = blocks.relabelled(new, scopes_of(new, scopes))
+    if (better := again & (_saved(finer, count) > saved)).all() or not better.any():
+        return finer if better.any() else blocks
+    new = ranks(np.where(better[scopes], new + inner.n, parts))
+    return blocks.relabelled(new, scopes_of(new, scopes))
 
 
 def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, kind: Kind) -> int:
@@ -85,7 +106,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
     while True:
         for _ in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
-            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs, 2 * C.sure)
+            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
             if np.count_nonzero(before != blocks.labels) * 200 < len(nodes):
                 break
@@ -97,7 +118,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
         blocks, beliefs = fewer, regrouped(beliefs, groups)
     # The beliefs handed back are given everyone else's label, as a refund needs them.
     given, found = certain(blocks.labels), beliefs.copy()
-    infer(blocks.frozen, nodes, given, blocks.model(), found, 2 * C.sure)
+    infer(blocks.frozen, nodes, given, blocks.model(), found, C.sure)
     same = found["label"] == beliefs["label"]
     beliefs["sure"], beliefs["doubt"] = (
         np.where(same, found["sure"], 0.5),
@@ -110,17 +131,21 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
 
 def refunds_of(beliefs: np.ndarray, scopes: np.ndarray, naming: np.ndarray) -> np.ndarray:
     """What each scope gets back of its `naming` for labels in doubt, less the cost of its hubs."""
-    hubs = beliefs["hub"] > 0.5
-    doubts = summed(-np.log(np.maximum(beliefs["sure"], 0.1)) * (members(beliefs) >= 0), scopes)
-    return np.minimum(doubts, C.refund * naming) + np.log(C.odd) * summed(hubs, scopes)
+    hubs, labels = beliefs["hub"] > 0.5, beliefs["label"] + 1
+    doubts = np.bincount(labels, -np.log(np.maximum(beliefs["sure"], 0.1)) * ~hubs)[1:]
+    homes, most = scopes_of(beliefs["label"], scopes), np.zeros(len(naming))
+    np.maximum.at(most, homes, doubts)
+    # Doubt goes both ways. Around a few whom chance has made close, it is all on the outside.
+    total = summed(doubts, homes, len(naming))
+    total = np.minimum(total, C.change * (total - most))
+    return np.minimum(total, C.refund * naming) + np.log(C.odd) * summed(hubs, scopes, len(naming))
 
 
 def cluster(
-    inner: Frozen, scopes: np.ndarray, pull: np.ndarray, seed: int, resolutions: np.ndarray | float
+    graph: Graph, scopes: np.ndarray, seed: int, resolutions: np.ndarray | float
 ) -> np.ndarray:
     """Louvain's communities in each scope, whose ties must all be within it."""
-    graph, degrees = graph_of(inner, pull), np.zeros(inner.n)
-    labels, state = np.arange(inner.n, dtype=np.int32), seeded(seed)
+    degrees, labels, state = np.zeros(graph.n), np.arange(graph.n, dtype=np.int32), seeded(seed)
     if len(graph.indices):
         degrees = graph.degrees()
         volumes = np.maximum(np.bincount(scopes, degrees), 1e-9)
@@ -147,6 +172,8 @@ def graph_of(inner: Frozen, pull: np.ndarray) -> Graph:
 
 def within(frozen: Frozen, scopes: np.ndarray) -> Frozen:
     """The ties whose ends share a scope other than -1."""
+    if not scopes.any() and frozen.entries["other"].min(initial=0) >= 0:
+        return frozen
     inner = Frozen(np.zeros_like(frozen.starts), np.empty(len(frozen.entries) + 1, ENTRY))
     _keep_within(*frozen, scopes.astype(np.int32, copy=False), *inner)
     return inner._replace(entries=inner.entries[: inner.starts[-1]])

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from shoal.algorithms.approximate import log
+from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto.calibration import Calibration
 from shoal.auto.constants import C
-from shoal.auto.description import summed
+from shoal.auto.description import Kind
 from shoal.auto.drift import Drift
 from shoal.auto.estimates import Estimates
 from shoal.auto.frozen import (
@@ -29,6 +31,7 @@ from shoal.auto.labels import Labels
 from shoal.auto.model import RATES, Chain, Model, pull_of, rates_of
 from shoal.auto.posterior import BELIEF, NEVER, infer
 from shoal.auto.propagation import MOST_COMMUNITIES, propagate
+from shoal.auto.seating import seats
 from shoal.auto.ties import Ties
 from shoal.state.method import Context
 from shoal.state.stored import Stored
@@ -65,6 +68,12 @@ class Engine(Stored):
         return int(np.count_nonzero(self.sizes))
 
     @property
+    def kind(self) -> Kind:
+        """Marks count for less where habits come in bursts. A few who are together all have many
+        heavy contacts, so the marks of one tie, and of its neighbours, are the same news."""
+        return Kind(self.arcs, max(1 / self.inertia, 1 - self.estimates.burstiness))
+
+    @property
     def support(self) -> float:
         """The nats that a tie typically says for its partner's community, marks aside."""
         ratio = np.sum(self.rates["ratio"] * self.volumes) / max(self.volumes.sum(), 1e-9)
@@ -74,6 +83,11 @@ class Engine(Stored):
     def inertia(self) -> float:
         """By how much bursts make evidence look stronger than it is."""
         return float(min(self.calibration.dispersion**0.5, C.shrinkage))
+
+    @property
+    def breaking(self) -> float:
+        """The nats by which a contact out of habit raises the hazard."""
+        return min(-math.log(self.estimates.unusual), C.margin) * self.grown
 
     @property
     def faint(self) -> bool:
@@ -88,10 +102,9 @@ class Engine(Stored):
 
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
-        breaking = -math.log(max(1 - self.estimates.burstiness, C.growth)) * self.grown
         chain = Chain(
             *(self.drift.hazard, self.inertia, self.inertia**self.grown, self.ties.memory),
-            *(breaking, *self.estimates.durations, self.ties.lasting * STANDING),
+            *(self.breaking, *self.estimates.durations, self.ties.lasting * STANDING),
         )
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
 
@@ -101,7 +114,7 @@ class Engine(Stored):
     def tick(self, elapsed: float) -> np.ndarray:
         """Forget and learn what these rounds call for. Returns the active slots, and costs them."""
         ties, calibration = self.ties, self.calibration
-        ties.sweep(elapsed, min(max(C.store / self.population, C.memory / 4), C.memory))
+        ties.sweep(elapsed, min(max(C.store / self.population, C.memory / 3), C.memory))
         slots = self.refit()
         self.grown = bool(self.past > ties.entries * (2 - self.grown) / 3)
         if ties.entries * C.mingle > calibration.entries:  # Profiles must keep up with growth.
@@ -116,18 +129,17 @@ class Engine(Stored):
     def refit(self) -> np.ndarray:
         """Bring the rates up to date with the labels. Returns the active slots, and costs them."""
         slots, communities = self.ties.present(), self.labels.communities
-        membership, rows, count = self.context.membership, self.ties.rows, len(communities)
-        lengths = rows["length"][slots].astype(float)
+        membership, count = self.context.membership, len(communities)
+        sums, given = np.zeros((4, count + 1)), (membership.labels, self.labels.profiles)
         if len(slots):
-            total = lengths.sum()
-            self.population = float(total / np.exp(np.sum(lengths * np.log(lengths)) / total))
-        numbers = membership.labels.take(slots) + 1
-        lengths *= self.labels.profiles["label"][slots] >= 0
-        self.sizes = np.bincount(numbers, minlength=count + 1)[1:].astype(float)
-        self.volumes = np.bincount(numbers, lengths, count + 1)[1:].astype(float)
-        incoming = self.volumes / 2
-        if self.arcs:
-            incoming = summed(rows["incoming"][slots] * (lengths > 0), numbers, count + 1)[1:]
+            self.population = _census(slots, self.ties.rows, *given, sums)
+        # Hubs are a few. Where most of a close community seems so, it has met another.
+        crowded = np.append(False, (2 * sums[3, 1:] > sums[0, 1:]) & (communities["inside"] > 0.5))
+        if crowded.any():
+            self.labels.recall(slots[crowded[membership.labels[slots] + 1]])
+            return self.refit()
+        self.sizes, self.volumes, incoming = sums[:3, 1:]
+        incoming = incoming if self.arcs else self.volumes / 2
         if count:
             self.rates = rates_of(
                 np.maximum(self.sizes, membership.sizes > 0),
@@ -175,11 +187,8 @@ class Engine(Stored):
 
     def seat(self, slots: np.ndarray) -> None:
         """Put nodes that are new to a community in the circle there that most ties lead to."""
-        frozen, labels = self.own_ties(slots), self.context.membership.labels
-        owners, others = frozen.owners(), frozen.entries["other"]
-        inside = labels[others] == labels[slots[owners]]
-        pulls = self.pull()[frozen.entries["contacts"], frozen.entries["weight"]]
-        self.labels.seat(slots[owners[inside]], others[inside], pulls[inside])
+        given = self.context.membership.labels, self.context.levels.circles, self.pull()
+        self.labels.seat(slots, *seats(self.own_ties(slots), slots, *given))
 
     def own_ties(self, slots: np.ndarray) -> Frozen:
         """The ties that speak of where these nodes are."""
@@ -209,7 +218,7 @@ class Engine(Stored):
         floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
         floors = np.maximum(floors, self.ties.clock - window)
         frozen = self._freeze(slots, floors, first)
-        least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period)
+        least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period * self.inertia)
         pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
         return frozen
 
@@ -236,5 +245,30 @@ class Engine(Stored):
             spread=usual.spread,
         )
         state = *ties.arena, self.labels.profiles, scale, usual.repeats
-        freeze(slots, np.maximum(floors, ties.horizon), *state, first, np.zeros(1, BATCH), starts, entries)
+        freeze(
+            slots,
+            np.maximum(floors, ties.horizon),
+            *state,
+            first,
+            np.zeros(1, BATCH),
+            starts,
+            entries,
+        )
         return Frozen(starts, entries[: starts[-1]])
+
+
+@kernel
+def _census(
+    slots: np.ndarray, rows: np.ndarray, labels: np.ndarray, profiles: np.ndarray, sums: np.ndarray
+) -> float:
+    """For no community and then each, add up its members, the ties in all and in of those who are
+    no hubs, and its hubs. Returns the perplexity of the nodes' shares of the ties."""
+    total = entropy = 0.0
+    for slot in slots:
+        row, number, counts = rows[slot], labels[slot] + 1, profiles[slot].label >= 0
+        total, entropy = total + row.length, entropy + row.length * log(np.float32(row.length))
+        sums[0, number] += 1
+        sums[1, number] += row.length * counts
+        sums[2, number] += row.incoming * counts
+        sums[3, number] += not counts
+    return total / math.exp(entropy / total)

@@ -32,9 +32,16 @@ class Estimates(Stored):
     @property
     def burstiness(self) -> float:
         """The share of onsets that are habit: repeats, beyond those of fresh draws."""
-        new, repeated = self.counts[[NEW, REPEATED]].sum(axis=1).tolist()
+        new, repeated = map(sum, self.counts[: REPEATED + 1].tolist())
         excess = repeated / max(new + repeated, 1e-9) - self.familiar
         return min(max(excess / max(1 - self.familiar, 1e-9), 0.0), 1.0)
+
+    @property
+    def unusual(self) -> float:
+        """The chance that a contact is no habit. Where onsets are habits, so is an edge kept up."""
+        new, repeated, kept = map(sum, self.counts[: KEPT + 1].tolist())
+        habits = self.burstiness
+        return max(1 - habits, 1e-9) / (1 + habits * kept / max(new + repeated, 1e-9))
 
     def count(self, tallies: np.ndarray, snapshots: int, gap: float, rounds: float) -> None:
         """Note a snapshot that came `gap` rounds after the last, and took so many."""

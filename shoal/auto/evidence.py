@@ -7,17 +7,19 @@ from numpy import float32, int32, uint32, uint64
 
 from shoal.algorithms.approximate import log
 from shoal.algorithms.jit import inline, pick
-from shoal.auto.frozen import FAR
+from shoal.auto.frozen import AGES, FAR
 from shoal.auto.model import Chain
 
 CANDIDATES = 4
-"""The node's own community, that with the most support in all, and the two with the most of late."""
+"""A node's community, that with the most support in all, and the two with the most of late."""
 SUPPORT, TIES, KIN = range(0, 3 * (CANDIDATES + 1), CANDIDATES + 1)
 """Columns of the table, each for the candidates and then for all others: the nats of the ties to
 it, their number, and the number of those to its kin."""
 OUT, IN, PLAIN, BREAK, COLUMNS = range(KIN + CANDIDATES + 1, KIN + CANDIDATES + 6)
 """The other columns: all ties, their nats for a node of no community, and for broken habits."""
 NEVER = float32(1e30)
+# A tie says more of a habit kept or broken for each age bin that it spans, up to this many.
+MOST_BREAKS = 4
 
 # Ties are weighed this many at a time, field by field, so that the arithmetic is in vectors.
 WIDTH = 256
@@ -77,13 +79,20 @@ def _weigh(batch: Any, count: int, names: np.ndarray) -> None:
     one, a, b, c, d = float32(1), names[0], names[1], names[2], names[3]
     p, q, r, s = batch.parents[0], batch.parents[1], batch.parents[2], batch.parents[3]
     for at in range(min(count + 15 & -16, WIDTH)):
-        share, factor, label, parent = batch.share[at], batch.factor[at], batch.place[at], batch.family[at]
+        share, factor, label, parent = (
+            batch.share[at],
+            batch.factor[at],
+            batch.place[at],
+            batch.family[at],
+        )
         sure = min(max(batch.sure[at] - share, float32(0)) / max(one - share, float32(1e-6)), one)
         mean = one + share * (factor - one)
         unknown = (one - sure) * mean
         batch.sure[at], batch.support[at] = sure, log((sure * factor + unknown) / (sure + unknown))
         batch.plain[at] = -log(one - sure + sure / mean) - sure * batch.plain[at]
-        batch.place[at] = (label != a) * (1 + (label != b) * (1 + (label != c) * (1 + (label != d))))
+        batch.place[at] = (label != a) * (
+            1 + (label != b) * (1 + (label != c) * (1 + (label != d)))
+        )
         batch.family[at] = (parent != p) * (
             1 + (parent != q) * (1 + (parent != r) * (1 + (parent != s)))
         )
@@ -116,6 +125,10 @@ def tabulate(
     one, standing, breaking = float32(1), float32(chain.standing), float32(chain.breaking)
     for place in range(CANDIDATES):
         batch.parents[place] = rates[names[place]].parent if names[place] >= 0 else -1
+    # Edges that end as a node falls silent say nothing of where it is.
+    latest = AGES
+    for at in range(len(entries) if chain.ending else 0):
+        latest = min(latest, entries[at].last)
     for first in range(0, len(entries), WIDTH):
         some = entries[first : first + WIDTH]
         for at, entry in enumerate(some):
@@ -134,16 +147,17 @@ def tabulate(
             last, earlier = table[entry.last * (not standing)], table[entry.earlier]
             _add(last, batch, at, entry.incoming, late, lane)
             _add(earlier, batch, at, entry.incoming, one - late, lane)
-            habit = breaking * float32(min(entry.began - entry.last + 1, 3))
+            habit = breaking * float32(min(entry.began - entry.last + 1, MOST_BREAKS))
             table[entry.last, BREAK, lane] -= habit
             table[entry.began, BREAK, lane] += habit + habit
             # That an edge went on, and that it then ended, are later news than the edge.
             sure, column = batch.sure[at], uint32(SUPPORT + batch.place[at])
             kept = sure * (one - late) * float32(chain.keeping)
-            ended = sure * float32(chain.ending) * float32((entry.last > 0) & (not standing))
+            ended = sure * float32(chain.ending) * float32((entry.last > latest) & (not standing))
             last[column, lane] += kept
             earlier[column, lane] -= kept + ended
             table[uint32(after[entry.last]), column, lane] += ended
+            last[OUT, lane] += kept * float32(1e-6)  # So that these bins do not count as empty.
             table[uint32(after[entry.last]), OUT, lane] -= ended * float32(1e-6)
     for place in range(CANDIDATES - 1, -1, -1):  # The first of a family has all its ties.
         if names[place] >= 0 and rates[names[place]].kin:

@@ -58,7 +58,18 @@ KNEE = 5
 # Ties are dated this many at a time, field by field, so that the arithmetic is in vectors.
 WIDTH = 256
 _READ = "age", "lag", "contacts", "traffic", "span", "usual", "level"
-_WRITTEN = "pair", "busy", "cohort", "weight", "period", "last", "earlier", "share", "began", "repeats"
+_WRITTEN = (
+    "pair",
+    "busy",
+    "cohort",
+    "weight",
+    "period",
+    "last",
+    "earlier",
+    "share",
+    "began",
+    "repeats",
+)
 BATCH = np.dtype([(name, "f4" if name in _READ else "i4", WIDTH) for name in _READ + _WRITTEN])
 
 
@@ -171,18 +182,33 @@ def _date(batch: Any, count: int, scale: Scale, repeats: np.ndarray, entries: np
         dither = uint32(uint32(batch.pair[at]) * GOLDEN)
         dither = uint32((dither ^ dither >> uint32(15)) * GOLDEN)
         level = log_weight(batch.traffic[at], contacts) - batch.usual[at] - centre
-        level = level * per_class + float32(int32(dither >> uint32(8) & uint32(4095))) / float32(4096)
+        level = level * per_class + float32(int32(dither >> uint32(8) & uint32(4095))) / float32(
+            4096
+        )
         batch.weight[at] = _class(level + float32(CLASSES // 2))
         # Only the contacts within the span count.
-        later = min(max(span - age, float32(1e-20)) / max(began - age, float32(1e-20)), one)
+        later = min(
+            max(span - age - step / float32(3), float32(1e-20)) / max(began - age, float32(1e-20)),
+            one,
+        )
         level = repeat_level(one + (contacts - one) * later) + float32(CLASSES // 3)
         batch.level[at] = level + float32(int32(dither >> uint32(20))) / float32(4096)
     for at in range(count):
         entry = entries[at]
-        usual = repeats[0, uint32(min(batch.cohort[at], MATURE))] * repeats[1, uint32(batch.busy[at])]
+        usual = (
+            repeats[0, uint32(min(batch.cohort[at], MATURE))] * repeats[1, uint32(batch.busy[at])]
+        )
         entry.contacts, entry.weight = _class(batch.level[at] - usual), batch.weight[at]
-        entry.period, entry.last, entry.earlier = batch.period[at], batch.last[at], batch.earlier[at]
-        entry.share, entry.began, entry.repeats = batch.share[at], batch.began[at], batch.repeats[at]
+        entry.period, entry.last, entry.earlier = (
+            batch.period[at],
+            batch.last[at],
+            batch.earlier[at],
+        )
+        entry.share, entry.began, entry.repeats = (
+            batch.share[at],
+            batch.began[at],
+            batch.repeats[at],
+        )
 
 
 @kernel

@@ -1,12 +1,16 @@
-"""The coarser levels: the same search, on the ties between the communities of the level below."""
+"""The coarser levels: the same objective, on the ties between the communities below."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
+from shoal.algorithms.graph import Graph, ranks
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
-from shoal.auto.dividing import EVEN, Division, certain, cluster, polished, scopes_of
+from shoal.auto.dividing import certain, cluster, scopes_of
 from shoal.auto.frozen import Frozen
+from shoal.auto.merging import merged
+from shoal.auto.sums import TIES
 from shoal.state.levels import MOST_LEVELS
 
 # Of all levels, one is the main one and one may be finer.
@@ -35,44 +39,93 @@ def kin_shares(own: np.ndarray, other: np.ndarray, parents: np.ndarray) -> np.nd
     return near / np.maximum(every, 1)
 
 
-def ancestry(frozen: Frozen, kind: Kind, known: np.ndarray, seed: int) -> list[np.ndarray]:
-    """For each coarser level, each of the frozen nodes' community there. `known` has a column for
-    each level that there was. That is polished, and only a clearly better one replaces it."""
+def ancestry(
+    frozen: Frozen, volumes: np.ndarray, kind: Kind, known: np.ndarray, seed: int
+) -> list[np.ndarray]:
+    """For each coarser level, each of the frozen nodes' community there. `volumes` count their ties
+    inside too. `known` has a column for each level that there was; a better one replaces it."""
     levels: list[np.ndarray] = []
     below = np.arange(frozen.n)
     while len(levels) < MOST_COARSER and len(frozen.entries):
-        # The ties of two communities come in clumps, by node, which flatter any finer division.
-        # So that must save half as much again, and a level must pay for its labels twice.
-        found, resolution = _search(frozen, kind, 1.0, seed), C.change
-        while found.saved[0] > 0:
-            finer = _search(frozen, kind, resolution, seed)
-            if 2 * finer.saved[0] <= 3 * found.saved[0]:
-                break
-            found, resolution = finer, resolution * C.change
+        alone = Blocks.of(frozen, np.arange(frozen.n, dtype=np.int32), kind)
+        found = _search(alone, seed)
         if len(levels) < known.shape[1]:
-            old = np.unique(known[:, len(levels)], return_inverse=True)[1]
-            kept = _improved(frozen, scopes_of(below, old).astype(np.int32), kind)
-            found = kept if kept.saved[0] * (1 + C.growth) > found.saved[0] else found
-        linked = np.diff(frozen.starts) > 0
-        parts = np.where(linked, found.beliefs["label"], -1 - np.arange(frozen.n))
-        parts = np.unique(parts, return_inverse=True)[1]
-        sizes = np.bincount(parts[linked])
-        if found.saved[0] <= C.margin + gammaln(sizes.sum()) - gammaln(sizes[sizes > 0]).sum():
+            old = ranks(known[:, len(levels)])
+            kept = _improved(alone, ranks(scopes_of(below, old)))
+            if found.saved(found.dispersion) < kept.saved(found.dispersion) + C.margin:
+                found = kept
+        parts = _standing_out(_graph_of(alone), volumes, found.parts)
+        # A level must pay for its labels twice, or more if its ties come in large clumps.
+        chance = (found.naming + C.margin) * max(C.hope * found.dispersion, 2)
+        if found.fit <= chance or parts.max() + 1 == frozen.n:
             break
         levels.append(below := parts[below])
         frozen = contracted(frozen.owners(), frozen.entries, parts, parts.max() + 1, kind.arcs)
+        volumes = np.bincount(parts, volumes)
     return levels
 
 
-def _search(frozen: Frozen, kind: Kind, resolution: float, seed: int) -> Division:
-    whole = np.zeros(frozen.n, np.int32)
-    return _improved(frozen, cluster(frozen, whole, EVEN, seed, resolution), kind)
+class _Level(NamedTuple):
+    parts: np.ndarray
+    fit: float
+    naming: float
+    dispersion: float
+    """The variance of the ties between two communities, over what this level expects. They come in
+    clumps, by node, which would flatter any finer division."""
+
+    def saved(self, dispersion: float) -> float:
+        return self.fit / dispersion - self.naming
 
 
-def _improved(frozen: Frozen, parts: np.ndarray, kind: Kind) -> Division:
-    """The parts, polished if that helps. It may not where a few communities have most ties."""
-    blocks = Blocks.of(frozen, parts, kind)
-    if (saved := blocks.saved())[0] <= 0:
-        return Division(certain(parts), saved)
-    found = polished(blocks, np.zeros(frozen.n, np.int32))
-    return found if found.saved[0] >= saved[0] else Division(certain(parts), saved)
+def _search(alone: Blocks, seed: int) -> _Level:
+    """Louvain at ever higher resolutions, while that helps. Large clumps of ties are damped."""
+    graph, whole, resolution = _graph_of(alone), np.zeros(alone.frozen.n, np.int32), 1.0
+    found = _improved(alone, cluster(graph, whole, seed, resolution))
+    if found.dispersion > 2:
+        graph = graph.reweighted(np.sqrt(graph.weights))
+        found = _improved(alone, cluster(graph, whole, seed, resolution))
+    while found.fit > 2 * found.naming:
+        finer = _improved(alone, cluster(graph, whole, seed, resolution := 2 * resolution))
+        if finer.saved(finer.dispersion) <= found.saved(finer.dispersion):
+            break
+        found = finer
+    return found
+
+
+def _graph_of(alone: Blocks) -> Graph:
+    starts, others, links = alone.sums[:3]
+    return Graph(starts, others[: starts[-1]], 2 * links[: starts[-1], TIES].astype(np.float32))
+
+
+def _improved(alone: Blocks, parts: np.ndarray) -> _Level:
+    """The level that is left of these parts after merges."""
+    blocks = alone.joined(parts)
+    blocks, groups = merged(blocks, blocks.scopes, certain(parts))
+    parts, naming, graph = groups[parts], blocks.naming(blocks.scopes, 1)[0], _graph_of(alone)
+    degrees, owners = 2 * alone.ties, np.repeat(np.arange(len(parts)), np.diff(graph.indptr))
+    inside, pairs = _ties_and_exposure(graph, degrees, parts)
+    # Each pair of communities expects its rate times the product of their degrees.
+    rates, within = inside / np.maximum(pairs, 1e-9), parts[owners] == parts[graph.indices]
+    means = np.where(within, rates[parts[owners]], rates[-1])
+    means *= degrees[owners] * degrees[graph.indices]
+    squares = rates**2 @ _ties_and_exposure(graph, degrees**2, parts)[1]
+    squares += np.sum(graph.weights * (graph.weights - 2 * means))
+    return _Level(parts, blocks.saved()[0] + naming, naming, max(squares / degrees.sum(), 1))
+
+
+def _ties_and_exposure(graph: Graph, masses: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """For each part, and last for what lies between: its ties' ends, and its pairs' products."""
+    own = np.repeat(parts, np.diff(graph.indptr))
+    sums, squares = np.bincount(parts, masses), np.bincount(parts, masses**2)
+    count = len(sums)
+    ties = np.bincount(np.where(own == parts[graph.indices], own, count), graph.weights, count + 1)
+    return np.array([ties, np.append(sums**2 - squares, sums.sum() ** 2 - sums @ sums)])
+
+
+def _standing_out(graph: Graph, volumes: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The parts whose members meet more than the rest do, for all their ties. The others' members
+    stay alone: they have only in common that they are not of a close family."""
+    ties, pairs = _ties_and_exposure(graph, volumes, parts)
+    expected = (ties[-1] + 1) / max(pairs[-1], 1e-9) * pairs
+    close = ties * C.mingle**2 > expected
+    return ranks(np.where(close[parts], parts, -1 - np.arange(len(parts))))

@@ -94,9 +94,8 @@ class Labels(Stored):
     ) -> np.ndarray:
         """Divide a community's active members; `since` is 0 for a revision. The part with the most
         old members keeps the id, and one of newcomers is a birth. Returns each part's number."""
-        whole, joined = int(self._membership.labels[slots[0]]), self.watches["joined"][slots]
-        newcomers = joined > max(now - 3 * C.recent, C.recent, joined.min() + C.burst)
-        sizes, old = np.bincount(parts), np.bincount(parts, ~newcomers)
+        whole = int(self._membership.labels[slots[0]])
+        sizes, old = np.bincount(parts), np.bincount(parts, self._established(slots, now))
         heir = int(np.lexsort((-sizes, -old))[0])
         born = C.change * old / sizes < old[heir] / sizes[heir]
         fresh = np.flatnonzero(np.arange(len(sizes)) != heir)
@@ -140,8 +139,18 @@ class Labels(Stored):
         return number
 
     def replace(self, slots: np.ndarray, labels: np.ndarray, evidence: float, now: float) -> None:
-        """Take a new partition of the active nodes. The silent ones follow their community."""
+        """Take a new partition of the active nodes. The silent ones follow their community, and a
+        new one of newcomers is a birth."""
         membership = self._membership
+        sizes, established = np.bincount(labels), np.bincount(labels, self._established(slots, now))
+        born = (C.change * established < sizes * established.sum() / len(slots)) & (
+            sizes >= C.group
+        )
+        fresh = (
+            trace(membership.labels[slots], labels, len(membership.ids), len(sizes)).continues < 0
+        )
+        for part in np.flatnonzero(born & fresh & (self._k is None)):
+            self.bear(slots[labels == part], evidence, 0, False, now)
         old, count = membership.labels, len(membership.ids)
         lineage = trace(old[slots], labels, count, int(labels.max()) + 1)
         numbers = lineage.continues.astype(np.int32)
@@ -155,6 +164,9 @@ class Labels(Stored):
         self._note_move(moved, now)
         membership.adopt(proposal, evidence, len(membership.ids))
         self._hold(moved, certain(proposal[moved], 0.9))
+        # Those who have moved have left their circles, which are then drawn again soon.
+        arrived = np.bincount(proposal[moved], minlength=len(membership.sizes))
+        self.communities["patience"][arrived > C.growth * membership.sizes] = 0
 
     def restart(self, slots: np.ndarray, now: float) -> None:
         """Believe the labels that `Membership` has for these nodes, who are all that have one."""
@@ -199,15 +211,10 @@ class Labels(Stored):
         own = np.where(groups[parts] == usual[labels], NO_GROUP, groups[parts])
         levels.set_circles(slots, own, circles["sure"], usual)
 
-    def seat(self, slots: np.ndarray, partners: np.ndarray, pulls: np.ndarray) -> None:
-        """Give each node the circle that pulls it most. Each row is a tie within a community."""
-        levels = self._levels
-        keys = slots.astype(np.int64) << 32 | (levels.circles["id"][partners] + 1) & 0xFFFFFFFF
-        keys, first, rows = np.unique(keys, return_index=True, return_inverse=True)
-        votes, owners = np.bincount(rows, pulls), np.unique(keys >> 32, return_inverse=True)[1]
-        best = np.lexsort((votes, owners))[np.diff(owners, append=-1) != 0]
-        sure, best = votes[best] / np.bincount(owners, votes), first[best]
-        levels.set_circles(slots[best], levels.circles[partners[best]], sure, levels.usual)
+    def seat(self, slots: np.ndarray, partners: np.ndarray, sure: np.ndarray) -> None:
+        """Put each node in the circle of a partner, if it has one."""
+        levels, rows = self._levels, partners >= 0
+        levels.set_circles(slots[rows], levels.circles[partners[rows]], sure[rows], levels.usual)
 
     def set_ancestors(self, numbers: np.ndarray, ancestry: list[np.ndarray]) -> None:
         """Take the coarser levels of these communities. Ids go by overlap, level by level."""
@@ -225,6 +232,15 @@ class Labels(Stored):
             groups[groups["id"] < 0] = levels.new_groups(int(np.count_nonzero(groups["id"] < 0)))
             ancestors[numbers, column] = groups[parts]
         levels.set_ancestors(ancestors)
+
+    def recall(self, slots: np.ndarray) -> None:
+        """These nodes are no hubs after all."""
+        self.beliefs["hub"][slots], self.profiles["label"][slots] = 0, self.beliefs["label"][slots]
+
+    def _established(self, slots: np.ndarray, now: float) -> np.ndarray:
+        """Which of these nodes are not newcomers among them."""
+        joined = self.watches["joined"][slots]
+        return joined <= max(now - 3 * C.recent, C.recent, joined.min() + C.burst)
 
     def _found(self, count: int, like: int | None = None) -> np.ndarray:
         numbers = self._membership.vacancies(count)

@@ -18,12 +18,14 @@ MEAN, SLOPE, LOG_TOTAL, DIVERGENCE = range(4)
 class Marks:
     """The tilts of two pooled histograms, found by their mean class.
 
-    A set of ties is given as their count, and the sum of each mark's classes.
+    A set of ties is given as their count, and the sum of each mark's classes. Their
+    likelihood is raised to the power `trust`.
     """
 
-    def __init__(self, histograms: np.ndarray) -> None:
+    def __init__(self, histograms: np.ndarray, trust: float = 1.0) -> None:
         self.histograms, self.tilts = histograms, np.empty((2, 4, len(_SLOPES)))
         _table(histograms, _POWERS, _SLOPES, self.tilts)
+        self.tilts[:, SLOPE:] *= trust
 
     def line(self, inside: np.ndarray, between: np.ndarray) -> tuple[float, float, float]:
         """log P(classes | inside) / P(classes | between) is linear: its intercept and slopes."""
@@ -36,7 +38,7 @@ class Marks:
         return np.minimum(np.maximum(ratios, -C.mark), C.mark)
 
 
-@kernel
+@kernel(brief=True)
 def _table(pools: np.ndarray, powers: np.ndarray, slopes: np.ndarray, tilts: np.ndarray) -> None:
     for mark, tilt in enumerate(tilts):
         for at, slope in enumerate(slopes):
@@ -74,7 +76,7 @@ def gain(tilt: np.ndarray, inside: float, within: float, between: float, across:
     return max(fit - math.log1p(min(inside, between)) / 2 - 1e-6, 0.0)
 
 
-@kernel
+@kernel(brief=True)
 def _line(tilts: np.ndarray, inside: np.ndarray, between: np.ndarray) -> tuple[float, float, float]:
     intercept = first = second = 0.0
     for mark, tilt in enumerate(tilts):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shoal.algorithms.graph import ranks
 from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
 from shoal.auto.description import EXPOSURE, Blocks
@@ -33,13 +34,26 @@ def links_of(blocks: Blocks, families: np.ndarray, outside: np.ndarray = NOWHERE
 
 
 def merged(
-    blocks: Blocks, families: np.ndarray, beliefs: np.ndarray, margin: float = 0.0, most: int = 0
+    blocks: Blocks,
+    families: np.ndarray,
+    beliefs: np.ndarray,
+    margin: float = 0.0,
+    most: int = 0,
+    tried: np.ndarray | None = None,
 ) -> tuple[Blocks, np.ndarray]:
     """The merged labelling, and the group of each community. `beliefs` are in the same labels.
 
-    With `most`, the least harmful merges go on until there are that many communities.
+    With `most`, the least harmful merges go on until there are that many communities. The groups
+    to be `tried` are each weighed whole first, since no two of their parts need gain by a merge.
     """
     groups, (own, rival, nats) = np.arange(len(families)), _doubts(beliefs)
+    if tried is not None:
+        tried = ranks(families << 32 | tried)
+        saved = blocks.saved_over(blocks.joined(tried), tried) + refunds_within(beliefs, tried)
+        if (joining := (saved < -margin)[tried]).any():
+            keys = np.where(joining, -1 - tried, groups)
+            _, kept, groups = np.unique(keys, return_index=True, return_inverse=True)
+            blocks, families = blocks.joined(groups), families[kept]
     while np.count_nonzero(blocks.sizes) > max(most, 1):
         partners, cuts = links_of(blocks, families)
         if most:  # One without a link joins the largest.
@@ -72,7 +86,9 @@ def refunds_within(beliefs: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.bincount(groups[own], nats * counts, groups.max(initial=0) + 1)
 
 
-def _refunds(own: np.ndarray, rival: np.ndarray, nats: np.ndarray, partners: np.ndarray) -> np.ndarray:
+def _refunds(
+    own: np.ndarray, rival: np.ndarray, nats: np.ndarray, partners: np.ndarray
+) -> np.ndarray:
     ways = (own, rival), (rival, own)
     first, second = (np.bincount(a, nats * (partners[a] == b), len(partners)) for a, b in ways)
     return first + second
@@ -86,7 +102,7 @@ def _doubts(beliefs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return torn["label"], torn["rival"], nats
 
 
-@kernel
+@kernel(brief=True)
 def _find_partners(
     starts: np.ndarray,
     others: np.ndarray,
@@ -117,7 +133,7 @@ def _find_partners(
                     cuts[label, column] = 2 * link[column]
 
 
-@kernel
+@kernel(brief=True)
 def _pair_off(
     first: np.ndarray, second: np.ndarray, volumes: np.ndarray, into: np.ndarray, taken: np.ndarray
 ) -> None:

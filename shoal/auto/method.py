@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import from_edges
+from shoal.algorithms.graph import distinct, from_edges
 from shoal.algorithms.threads import spread
 from shoal.auto import rows
 from shoal.auto.attention import BURSTING, DOUBTED, UNIT, glance
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
+from shoal.auto.nursery import seek_births, thinned
 from shoal.auto.snapshot import Snapshot, by_node
 from shoal.auto.ties import PAIR_BYTES
-from shoal.auto.upkeep import BIRTH_WINDOW, Upkeep
+from shoal.auto.upkeep import Upkeep
 from shoal.state.budget import REFILL
 from shoal.state.method import Contacts, Context, Method, Ties
 from shoal.state.nodes import NO_SLOTS
-from shoal.state.stored import grown
 
 
 class Auto(Method):
@@ -32,12 +32,10 @@ class Auto(Method):
         self.elapsed, self.idle = 0.0, 0
         """The rounds since the last upkeep, and the empty snapshots since the last edge."""
         self.bursting = NO_SLOTS
-        self._zeros = np.zeros(0, np.int32)
 
     def take(self, contacts: Contacts) -> tuple[int, int]:
         engine, ties, labels = self.engine, self.engine.ties, self.engine.labels
-        self._zeros = grown(self._zeros, len(ties.rows))
-        snapshot = by_node(contacts, engine.arcs, ties.lasting, self._zeros)
+        snapshot = by_node(contacts, engine.arcs, ties.lasting, self._nodes.extent)
         self.idle += contacts.skipped + (not len(snapshot.nodes))
         if not len(snapshot.nodes):
             return 0, 0
@@ -55,8 +53,10 @@ class Auto(Method):
         communities["news"] += gained
         communities["unsearched"] += gained
         due = self.elapsed >= C.tick or not self._membership.sizes.any()
-        self._seek_births(snapshot.nodes[flags & BURSTING > 0], due)
+        waiting = self._seek_births(snapshot.nodes[flags & BURSTING > 0], due)
         doubted = snapshot.nodes[flags & DOUBTED > 0]
+        if len(waiting):  # Else they would follow each other into one's community.
+            doubted = np.setdiff1d(doubted, waiting[self._membership.labels[waiting] >= 0])
         if np.count_nonzero(self._membership.sizes) > 1:
             engine.revisit(doubted)
             if len(strangers := self._unlabelled(doubted)) and len(strangers) < len(doubted):
@@ -64,7 +64,6 @@ class Auto(Method):
         else:
             self._place(self._unlabelled(doubted))
         if due:
-            self._place(self._unlabelled(ties.present()))
             self._keep_up()
         ignored = int(tallies[rows.IGNORED].sum()) // 2
         return len(kinds) // 2 - ignored, ignored
@@ -73,11 +72,11 @@ class Auto(Method):
         self, source: np.ndarray, target: np.ndarray, contacts: np.ndarray, ages: np.ndarray
     ) -> None:
         """Start from `Membership`'s labels, and ties with these contacts and ages in rounds."""
-        ties, zeros = self.engine.ties, np.zeros(len(self.engine.ties.rows), np.int32)
+        ties, slots = self.engine.ties, self._nodes.extent
         if len(source):
             snapshot, dated = (
                 by_node(
-                    Contacts(0, True, 0, NO_SLOTS, source, target, each, None), False, False, zeros
+                    Contacts(0, True, 0, NO_SLOTS, source, target, each, None), False, False, slots
                 )
                 for each in (contacts, ages + 2)
             )
@@ -213,11 +212,14 @@ class Auto(Method):
         )
 
         noise = max(engine.calibration.noise - engine.support / 2, 0.0)
+        breaking = engine.breaking
 
         def part(start: int, stop: int) -> np.ndarray:
             votes, tallies = np.zeros(len(engine.rates) + 1, np.float32), np.zeros((6, 2), int)
             own = nodes[start:stop], starts[start : stop + 1]
-            glance(*own, *given, noise, votes, tallies, news[start:stop], flags[start:stop])
+            glance(
+                *own, *given, noise, breaking, votes, tallies, news[start:stop], flags[start:stop]
+            )
             return tallies
 
         return flags, news, np.sum(spread(part, len(nodes), len(entries)), axis=0)
@@ -257,27 +259,21 @@ class Auto(Method):
             if first:
                 engine.refit()
 
-    def _seek_births(self, new: np.ndarray, due: bool) -> None:
-        """Suspects stay for a while. They are searched with upkeep, or when many have come."""
-        labels, now = self.engine.labels, self.engine.ties.clock
+    def _seek_births(self, new: np.ndarray, due: bool) -> np.ndarray:
+        """Suspects are searched with upkeep, or when many have come. Returns those who wait."""
         if not len(new) and not due:
-            return
-        slots = np.union1d(self.bursting, new)
-        many = len(slots) > len(self.bursting) * (1 + C.growth) + 4
-        slots = slots[labels.watches["bursting"][slots] > now - C.burst / 2]
-        # So few of the known nodes are kept that chance gives their ties no cycles.
-        surprises = labels.watches["surprise"][slots]
-        known = labels.watches["joined"][slots] <= max(now - BIRTH_WINDOW, 1e-9)
-        if not self.engine.grown:
-            slots = slots[~known]
-        elif np.count_nonzero(known) > (most := int(self.engine.population * C.suspects) + 64):
-            slots = slots[~known | (surprises > np.partition(surprises[known], -most)[-most])]
-        if len(slots) > 2 and (due or many) and self._k is None and self._membership.sizes.any():
-            slots = self.upkeep.seek_births(slots)
-        self.bursting = slots
+            return NO_SLOTS
+        slots = distinct(self.bursting, new)
+        due |= len(slots) > len(self.bursting) * (1 + C.growth) + 4
+        self.bursting, waiting = thinned(self.engine, slots), NO_SLOTS
+        if len(self.bursting) > 2 and due and self._k is None and self._membership.sizes.any():
+            self.bursting, waiting = seek_births(self.engine, self.bursting, self.upkeep.next_seed)
+        return waiting
 
     def _keep_up(self) -> None:
         engine = self.engine
+        if self._membership.sizes.sum() < self._nodes.count:
+            self._place(self._unlabelled(engine.ties.present()))
         slots = engine.tick(self.elapsed)
         count, inside = engine.sizes.sum(), np.sum(engine.sizes * (engine.sizes - 1))
         pairs = np.array([count * (count - 1) - inside, inside]) / (2 - engine.context.directed)

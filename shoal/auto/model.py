@@ -91,7 +91,7 @@ def rates_of(
     return rates
 
 
-@kernel
+@kernel(brief=True)
 def _fit(
     sizes: np.ndarray,
     volumes: np.ndarray,

@@ -59,7 +59,7 @@ _BY_STATE = [
     "kin",  # and gains so much for one to kin.
     "half",  # What a tie to a candidate loses if the node is there only half of the time.
 ]
-_BY_LANE = ["broken", "before", "chance", "most", "total", "scale"]
+_BY_LANE = ["broken", "before", "chance", "most", "total", "scale", "least"]
 CHAINS = np.dtype(
     [(name, "f4", (STATES, LANES)) for name in _BY_STATE]
     + [(name, "f4", LANES) for name in _BY_LANE]
@@ -76,8 +76,10 @@ def infer(
 ) -> None:
     """Write the belief of each node to `found`. If that is `beliefs`, later nodes hear of it.
     A node whose margin in `found` is above `sure` is passed over."""
-    count, lanes = len(model.rates), 1 if found is beliefs else LANES
     places = np.flatnonzero(found["margin"] <= sure) if sure < np.inf else np.arange(len(nodes))
+    count, lanes = len(model.rates), LANES
+    if found is beliefs:  # Those who run side by side are few and far apart, or they would swing.
+        lanes = min(len(places) // LANES + 1, LANES)
     given = model.rates, model.lifts.astype(float32), np.log(model.lifts, dtype=float32), *model[2:]
     lists = np.zeros((count, 3), float32), np.empty(count + 1, np.uint32)
     names, table = np.empty((lanes, CANDIDATES), np.int32), (len(model.trust), COLUMNS, lanes)
@@ -86,13 +88,24 @@ def infer(
 
 
 @inline
-def _begin(chains: Any, lane: int, names: np.ndarray, rates: np.ndarray, odd: float, hub: bool, doubt: float) -> None:
+def _begin(
+    chains: Any,
+    lane: int,
+    names: np.ndarray,
+    rates: np.ndarray,
+    odd: float,
+    hub: bool,
+    doubt: float,
+) -> None:
     """Write a node's terms in its lane. It was in its own community, but for some `doubt`."""
     rest, out, into, count = ONE, ZERO, ZERO, ZERO
     for place in range(CANDIDATES):
         own, named = rates[max(names[place], 0)], float32(names[place] >= 0)
         chains.target[place, lane], chains.kin[place, lane] = named * own.prior, named * own.kin
-        chains.out[place, lane], chains.into[place, lane] = named * own.penalty[0], named * own.penalty[1]
+        chains.out[place, lane], chains.into[place, lane] = (
+            named * own.penalty[0],
+            named * own.penalty[1],
+        )
         chains.half[place, lane] = float32(0.693) * (own.ratio - ONE) / (own.ratio + ONE)
         rest, count = rest - named * own.prior, count + named
         out, into = out + named * own.penalty[0], into + named * own.penalty[1]
@@ -100,11 +113,12 @@ def _begin(chains: Any, lane: int, names: np.ndarray, rates: np.ndarray, odd: fl
     chains.target[REST, lane] = rest * (rest > 1e-5)
     chains.target[BOTH, lane] = odd * min(chains.target[0, lane], chains.target[1, lane])
     chains.target[NONE, lane] = odd * hub
+    chains.before[lane], chains.broken[lane], chains.total[lane] = -1, 0, 0
     for state in range(STATES):
         first = doubt * chains.target[state, lane] + (1 - doubt) * (state == 0)
         chains.posterior[state, lane] = chains.stayed[state, lane] = first
         chains.moved[state, lane] = 0
-    chains.before[lane], chains.broken[lane], chains.total[lane] = -1, 0, 1
+        chains.total[lane] += chains.posterior[state, lane]
 
 
 @inline
@@ -121,7 +135,12 @@ def _emit(chains: Any, row: np.ndarray, count: int) -> None:
             penalty = out[lane] * chains.out[place, lane] + into[lane] * chains.into[place, lane]
             chains.nats[place, lane] = support[lane] + kin[lane] * chains.kin[place, lane] - penalty
     for place in range(2):
-        support, kin, own, mate = row[SUPPORT + place], row[KIN + place], row[TIES + place], row[TIES + 1 - place]
+        support, kin, own, mate = (
+            row[SUPPORT + place],
+            row[KIN + place],
+            row[TIES + place],
+            row[TIES + 1 - place],
+        )
         for lane in range(count):
             shared = chains.nats[place, lane] + support[lane]
             shared -= min(kin[lane], mate[lane]) * chains.kin[place, lane]
@@ -129,10 +148,12 @@ def _emit(chains: Any, row: np.ndarray, count: int) -> None:
 
 
 @inline
-def _step(chains: Any, row: np.ndarray, age: int, hazard: float32, trust: float32, count: int) -> None:
+def _step(
+    chains: Any, row: np.ndarray, age: int, hazard: float32, trust: float32, count: int
+) -> None:
     """Let each node move since the last bin in which it had ties, and weigh this bin's."""
     here, far = (FAR[age] + FAR[age - 1]) * HALF if age else ZERO, FAR[age]
-    out, into, least = row[OUT], row[IN], float32(1e-25)
+    out, into = row[OUT], row[IN]
     for lane in range(count):
         # New ties since, and no old ones kept up, are a sign of a move even in a bursty stream.
         odds = exp(min(max(chains.broken[lane], ZERO), float32(40)))
@@ -140,7 +161,11 @@ def _step(chains: Any, row: np.ndarray, age: int, hazard: float32, trust: float3
         seen = out[lane] + into[lane] > ZERO
         chains.chance[lane] = min(rate * max(before - here, ZERO), HALF) * float32(seen)
         chains.before[lane] = here if seen else before
-        chains.scale[lane], chains.total[lane], chains.most[lane] = ONE / chains.total[lane], 0, -NEVER
+        # Without ties here nothing changes, not by a bit, so a node's neighbours in the lanes
+        # cannot matter. What is next to nothing becomes 0, since denormal numbers are slow.
+        chains.scale[lane] = ONE / (chains.total[lane] if seen else ONE)
+        chains.least[lane] = float32(1e-25) * float32(seen)
+        chains.total[lane], chains.most[lane] = 0, -NEVER
     for state in range(STATES):
         for lane in range(count):
             barred = NEVER * float32(chains.target[state, lane] == ZERO)
@@ -149,11 +174,11 @@ def _step(chains: Any, row: np.ndarray, age: int, hazard: float32, trust: float3
         for lane in range(count):
             nats = (chains.nats[state, lane] - chains.most[lane]) * trust
             emission = exp(min(max(nats, float32(-40)), ZERO))
-            chance, scale = chains.chance[lane], chains.scale[lane]
+            chance, scale, least = chains.chance[lane], chains.scale[lane], chains.least[lane]
             posterior = chains.posterior[state, lane] * scale
             stayed, moved = chains.stayed[state, lane] * scale, chains.moved[state, lane] * scale
             jump = chance * chains.target[state, lane] * (ONE - posterior) * emission
-            left = (ONE - chance) * emission  # What is next to nothing is 0: denormals are slow.
+            left = (ONE - chance) * emission
             chains.posterior[state, lane] = posterior * float32(posterior > least) * left + jump
             chains.stayed[state, lane] = stayed * float32(stayed > least) * left
             chains.moved[state, lane] = moved * float32(moved > least) * left + jump * far
@@ -180,10 +205,16 @@ def _run(chains: Any, table: np.ndarray, hazard: float32, trust: np.ndarray, cou
 
 @inline
 def _conclude(chains: Any, lane: int, names: np.ndarray, loyalty: float, belief: Any) -> None:
-    """The node keeps its label unless another is likelier than that, alone or with a second."""
-    posterior, stayed, scale = chains.posterior[:, lane], chains.stayed[:, lane], 1 / chains.total[lane]
+    """The node keeps its label unless another is likelier than that, alone or with a second.
+    A hub keeps its label for as long as it is likely one."""
+    posterior, stayed, scale = (
+        chains.posterior[:, lane],
+        chains.stayed[:, lane],
+        1 / chains.total[lane],
+    )
     best, rival, unmoved = 0, -1, 1e-30
-    keep = loyalty * (posterior[0] + posterior[BOTH]) if names[0] >= 0 else -1
+    keep = posterior[0] + posterior[BOTH] + posterior[NONE] * (belief.hub > 0.5)
+    keep = loyalty * keep if names[0] >= 0 else -1
     for state in range(1, CANDIDATES):
         if names[state] >= 0 and posterior[state] > keep:
             best, keep = state, posterior[state]
@@ -225,15 +256,18 @@ def _infer(
     room: np.ndarray,
 ) -> None:
     """Costs two passes over the entries, and the age bins of each node."""
-    chains, cells = room[0], table.reshape(-1)
-    for first in range(0, len(places), len(names)):
-        some = places[first : first + len(names)]
+    chains, cells, turns = room[0], table.reshape(-1), -(-len(places) // len(names))
+    for turn in range(turns):
+        some = places[turn::turns]
         for cell in range(len(cells)):
             cells[cell] = 0
         for lane, place in enumerate(some):
             start, stop, own = starts[place], starts[place + 1], beliefs[nodes[place]]
-            for at in range(uint64(stop), uint64(starts[min(place + 2, len(nodes))])):
+            soon, later = some[(lane + 1) % len(some)], some[(lane + 2) % len(some)]
+            for at in range(uint64(starts[soon]), uint64(starts[soon + 1])):
                 prefetch(beliefs, entries[at].other)
+            for line in range(starts[later], starts[later + 1], 4):
+                prefetch(entries, line)
             held, named = own.label >= 0 and rates[own.label].prior > 0, names[lane]
             named[0], span = own.label if held else -1, range(uint64(start), uint64(stop))
             largest = shortlist(entries, span, beliefs, rates, log_lifts, tallies, heard, named)

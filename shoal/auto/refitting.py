@@ -45,7 +45,8 @@ def refit(
         _with_count(frozen, kind, weights, resolution, k, seed)
         if k
         else polished(
-            Blocks.of(frozen, cluster(frozen, whole, weights, seed, resolution), kind), whole
+            Blocks.of(frozen, cluster(graph_of(frozen, weights), whole, seed, resolution), kind),
+            whole,
         )
         for weights, resolution in tries
     ]
@@ -61,10 +62,8 @@ def refit(
         return new, max(float(best.saved[0]), 0.0)
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
     continues = trace(labels, new, count, int(new.max()) + 1).continues
-    better = gain > C.margin + price * len(frozen.entries) / frozen.n * np.count_nonzero(
-        continues[new] != labels
-    )
-    if not better:
+    degrees = np.diff(frozen.starts)
+    if gain <= C.margin + price * np.fmax(degrees, degrees.mean())[continues[new] != labels].sum():
         return None
     recent = frozen.only(frozen.entries["last"] <= RECENT_BIN)
     pieces = components(graph_of(frozen, EVEN))
@@ -101,10 +100,13 @@ def _with_count(
     frozen: Frozen, kind: Kind, pull: np.ndarray, resolution: float, k: int, seed: int
 ) -> Division:
     """Divide finely enough, then merge down to k communities."""
-    parts = cluster(frozen, np.zeros(frozen.n, np.int32), pull, seed, resolution)
+    parts = cluster(graph_of(frozen, pull), np.zeros(frozen.n, np.int32), seed, resolution)
     while (count := parts.max() + 1) < k:
         # Halve the largest parts, as far as may be between the communities within them.
-        finer, sizes = cluster(within(frozen, parts), parts, pull, seed, 1.0), np.bincount(parts)
+        finer, sizes = (
+            cluster(graph_of(within(frozen, parts), pull), parts, seed, 1.0),
+            np.bincount(parts),
+        )
         chosen = np.argsort(-sizes, kind="stable")[: k - count]
         for number, part in enumerate(chosen[2 * sizes[chosen] > sizes.max()], count):
             nodes = np.flatnonzero(parts == part)

@@ -65,29 +65,6 @@ def purge(
 
 
 @kernel
-def plan_room(
-    nodes: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    codes: np.ndarray,
-    ties: np.ndarray,
-    horizon: float,
-    growth: float,
-    wanted: np.ndarray,
-) -> int:
-    """Write the room that each row must move to for a snapshot's entries, or 0. A full row first
-    drops its expired ties; returns how many."""
-    gone = 0
-    for place, node in enumerate(nodes):
-        row, coming, wanted[place] = rows[node], starts[place + 1] - starts[place], 0
-        if row.length + coming > row.room:
-            gone += _purge(row, codes, ties, horizon) if horizon > 0 else 0
-            if row.length + coming > row.room - row.room // 8:
-                wanted[place] = min(int((row.length + coming) * growth), 2**31 - 1)
-    return gone
-
-
-@kernel
 def relocate(
     nodes: np.ndarray,
     wanted: np.ndarray,
@@ -135,24 +112,36 @@ def absorb(
     now: float,
     rest: float,
     lasting: bool,
+    growth: float,
+    again: bool,
     sieve: np.ndarray,
     found: np.ndarray,
     kinds: np.ndarray,
     novelty: np.ndarray,
+    wanted: np.ndarray,
 ) -> int:
-    """Add a snapshot to rows that have room for it. Returns the change in their total length.
+    """Add a snapshot to the rows that have room for it, once they have dropped their expired ties.
+    For the others, write the room that is `wanted`; they are taken `again` when they have it.
+    Returns the change in the rows' total length.
 
     Writes each entry's kind, and its novelty: 1 for a new tie, rising to that for one that has
     rested. Costs the entries, and one pass over the rows' codes.
     """
     added, step = 0, fade(now - previous)
     for place, node in enumerate(nodes):
+        if again and not wanted[place]:
+            continue
         row, start, stop = rows[node], starts[place], starts[place + 1]
         soon = rows[nodes[min(place + 2, len(nodes) - 1)]]
         for line in range(0, min(soon.length, 256), 16):
             prefetch(codes, soon.start + line)
-        for line in range(-2, min(soon.length, 48), 3):
+        for line in range(-2, min(soon.length, 72), 3):
             prefetch(ties, soon.start + soon.length - line)
+        if row.length + stop - start > row.room:
+            added -= _purge(row, codes, ties, horizon) if horizon > 0 else 0
+            if row.length + stop - start > row.room - row.room // 8:
+                wanted[place] = min(int((row.length + stop - start) * growth), 2**31 - 1)
+                continue
         for entry in range(uint64(start), uint64(stop)):
             sieve[uint32(entries[entry]) % uint32(SIEVE)], kinds[entry] = entry - start + 1, NEW
         added, hits = added - row.length, uint64(0)

@@ -1,8 +1,11 @@
 """Which communities are due for a review, and when the next one is."""
 
+import math
+
 import numpy as np
 
 from shoal.auto.constants import C
+from shoal.auto.dividing import MANY
 from shoal.auto.engine import Engine
 
 # A search of this many entries takes about as long as its fixed overhead.
@@ -16,11 +19,6 @@ MOST_STRETCH = 3.75
 def stretch(engine: Engine) -> float:
     """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
     return min(max(engine.ties.entries / (8 * SMALL), 1), MOST_STRETCH)
-
-
-def outgrown(size: np.ndarray | int, before: np.ndarray | int) -> np.ndarray:
-    """1 or more where ties have multiplied so that an earlier search says little."""
-    return np.maximum(size / np.maximum(before, 1) - 1, 0) * C.change
 
 
 def news_due(engine: Engine) -> np.ndarray:
@@ -39,10 +37,14 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
 
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
-    """The lots whose whole memory is due, as far as the credit goes."""
+    """The lots whose whole memory is due, as far as the credit goes. So is that of a community
+    that has grown by a third. In a large graph it must double, and not have settled."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    return _lots(engine, np.maximum(overdue, outgrown(engine.volumes, records["volume"])), credit)
+    growth = (engine.volumes / records["volume"] - 1) * C.change
+    if engine.ties.entries > C.job:
+        growth *= ((records["fruitless"] < C.change) | engine.ties.lasting) / C.change
+    return _lots(engine, np.maximum(overdue, growth), credit)
 
 
 def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -54,16 +56,18 @@ def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 
 def keen(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Which communities of a lot to search for faint structure."""
+    """Which communities of a lot to search for faint structure: only those that are a fair part
+    of the graph, since that is slow."""
     changed = engine.changed_lately(members)
     changed = np.bincount(engine.context.membership.labels[members], changed, len(engine.sizes))
-    return ~clear(engine, lot, members) & (changed[lot] == 0)
+    large = engine.volumes[lot] * MANY > engine.volumes.sum()
+    return ~clear(engine, lot, members) & (changed[lot] == 0) & large
 
 
 def patience(engine: Engine, fruitless: np.ndarray | int) -> np.ndarray:
     """The novelty after which to search again, as a share of the ties. It grows with each search
-    that finds nothing, unless the graph is so small that they cost next to nothing."""
-    longest = min(max(engine.ties.entries / SMALL, 1), LONGEST)
+    that finds nothing, unless the graph is small and its memory still filling."""
+    longest = min(max(engine.ties.entries / SMALL, C.change if engine.ties.horizon else 1), LONGEST)
     return C.growth * np.minimum(C.change ** np.minimum(fruitless, 8), longest)
 
 
@@ -76,12 +80,14 @@ def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray
         return []
     order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.5)]
     order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget) + 1]
-    if engine.ties.entries < C.job / 4:
+    if engine.ties.entries < C.job / 2:
         order = np.flatnonzero(engine.sizes)
     pairs = np.column_stack([order, suspects[order]])
     pairs = pairs[np.argsort(pairs[:, 1] < 0, kind="stable")].ravel()
     pairs = pairs[(pairs >= 0) & (engine.sizes[pairs] > 0)]
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
     volumes = engine.volumes[order]
-    breaks = np.diff((volumes.cumsum() - volumes) // C.job) > 0
+    # The jobs are alike in size, and come in twos, since they run side by side.
+    count = 2 * math.ceil(volumes.sum() / (2.5 * C.job)) if engine.ties.entries > C.job else 1
+    breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

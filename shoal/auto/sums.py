@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.auto.constants import C
 from shoal.auto.frozen import CLASSES, Frozen
 from shoal.auto.marks import Marks
@@ -17,17 +17,19 @@ OUT, IN, OWN = range(3)
 """A community's activity: its members' ties out, in, and the product of the two at each member."""
 # The pools of marks are counted in a sample of about this many entries.
 SAMPLE = 1 << 15
+# A row is fetched this many nodes before its turn.
+AHEAD = 8
 
 
 class Survey:
     """What frozen ties say before anyone has a label."""
 
-    def __init__(self, frozen: Frozen) -> None:
+    def __init__(self, frozen: Frozen, trust: float) -> None:
         self.frozen, histograms = frozen, np.zeros((2, CLASSES))
         self.usual = np.zeros((frozen.n + 1, 2), np.float32)
         """Each node's mean marks, less everyone's; and zeros for outsiders."""
         self.periods, self.outsiders = _survey(*frozen, histograms, self.usual)
-        self.marks = Marks(histograms)
+        self.marks = Marks(histograms, trust)
 
 
 class Sums(NamedTuple):
@@ -70,18 +72,21 @@ def _room(count: int, links: int, periods: int) -> Sums:
 
 
 def _listed(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Linked lists: each label's first item, and each item's next; -1 for none."""
-    firsts, nexts = np.empty(count + 1, np.int32), np.empty(len(labels), np.int32)
-    _chain(labels, firsts, nexts)
-    return firsts, nexts
+    """The items by label, but for those of -1; and where each label's begin."""
+    items, firsts = np.zeros(len(labels) + AHEAD, np.int32), np.zeros(count + 3, np.int32)
+    _list(labels, items, firsts)
+    return items, firsts[1:]
 
 
-@kernel
-def _chain(labels: np.ndarray, firsts: np.ndarray, nexts: np.ndarray) -> None:
-    for label in range(len(firsts)):
-        firsts[label] = -1
-    for item in range(len(labels) - 1, -1, -1):
-        nexts[item], firsts[labels[item]] = firsts[labels[item]], item
+@kernel(brief=True)
+def _list(labels: np.ndarray, items: np.ndarray, firsts: np.ndarray) -> None:
+    for label in labels:
+        firsts[label + 3] += 1
+    for label in range(3, len(firsts)):
+        firsts[label] += firsts[label - 1]
+    for item, label in enumerate(labels):
+        items[firsts[label + 2]] = item
+        firsts[label + 2] += 1
 
 
 @kernel
@@ -120,8 +125,8 @@ def _add_up(
     starts: np.ndarray,
     entries: np.ndarray,
     labels: np.ndarray,
+    items: np.ndarray,
     firsts: np.ndarray,
-    nexts: np.ndarray,
     usual: np.ndarray,
     arcs: bool,
     tallies: np.ndarray,
@@ -132,16 +137,22 @@ def _add_up(
     activity: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
-    found, n = uint64(0), len(nexts)
+    found, n = uint64(0), len(starts) - 1
     for label in range(len(sizes)):
-        node = firsts[label]
-        while node >= 0:
+        for item in range(firsts[label], firsts[label + 1]):
+            node, soon = items[item], items[item + AHEAD // 2]
+            prefetch(starts, items[item + AHEAD])
+            for line in range(starts[soon], min(starts[soon + 1], starts[soon] + 32), 4):
+                prefetch(entries, line)
             contacts, weight = usual[node, 0], usual[node, 1]
             for at in range(uint64(starts[node]), uint64(starts[node + 1])):
                 entry = entries[at]
                 theirs = labels[entry.other]
                 if theirs >= 0:
-                    tally, partner = tallies[uint32(theirs)], usual[min(np.int64(uint32(entry.other)), n)]
+                    tally, partner = (
+                        tallies[uint32(theirs)],
+                        usual[min(int(uint32(entry.other)), n)],
+                    )
                     others[found] = theirs
                     found += uint64(tally[TIES] == 0)
                     tally[TIES] += 0.5
@@ -161,12 +172,11 @@ def _add_up(
                 activity[label, OUT, period] += out
                 activity[label, IN, period] += into
                 activity[label, OWN, period] += out * into
-            node = nexts[node]
         bounds[label + 1] = np.int64(found)
         _close(tallies, others, links, range(bounds[label], bounds[label + 1]))
 
 
-@kernel
+@kernel(brief=True)
 def _join(
     starts: np.ndarray,
     others: np.ndarray,
@@ -174,8 +184,8 @@ def _join(
     activity: np.ndarray,
     sizes: np.ndarray,
     groups: np.ndarray,
+    items: np.ndarray,
     firsts: np.ndarray,
-    nexts: np.ndarray,
     tallies: np.ndarray,
     new_starts: np.ndarray,
     new_others: np.ndarray,
@@ -185,8 +195,7 @@ def _join(
 ) -> None:
     found, count = 0, len(new_sizes)
     for group in range(count):
-        part = firsts[group]
-        while part >= 0:
+        for part in items[firsts[group] : firsts[group + 1]]:
             for link in range(starts[part], starts[part + 1]):
                 theirs = groups[others[link]] if others[link] < len(groups) else count
                 new_others[found], found = theirs, found + (tallies[theirs, TIES] == 0)
@@ -196,6 +205,5 @@ def _join(
                 for period in range(activity.shape[2]):
                     new_activity[group, way, period] += activity[part, way, period]
             new_sizes[group] += sizes[part]
-            part = nexts[part]
         new_starts[group + 1] = found
         _close(tallies, new_others, new_links, range(new_starts[group], found))

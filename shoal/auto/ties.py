@@ -1,9 +1,11 @@
 """What is remembered of the pairs that have met, and the clock by which they are forgotten."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from shoal.algorithms.graph import distinct
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto import rows
@@ -61,27 +63,22 @@ class Ties(Stored):
         nodes, starts, entries, weights = snapshot
         self.previous = self.clock
         self.clock = max(self.clock + self.step, math.nextafter(self.clock, math.inf), 1e-9)
-        self._make_room(nodes, starts)
         kinds, novelty = scratch(len(entries), np.uint8), scratch(len(entries), np.float32)
-        longest = int(self.rows["length"][nodes].max())
-        before = float(self.previous) if adjacent else -1.0
-        shared = (
-            entries,
-            weights,
-            *self.arena,
-            float(self.horizon),
-            before,
-            float(self.clock),
-            rest,
-            self.lasting,
-        )
+        longest, wanted = int(self.rows["length"][nodes].max()), np.zeros(len(nodes), np.int32)
+        times = float(self.horizon), float(self.previous) if adjacent else -1.0, float(self.clock)
+        # While the memory is still filling, a full row gets more room.
+        growth = 1.5 if self.lasting else min(max(1.5 * self.memory / (self.clock + 1), 1.5), 3.0)
 
-        def part(start: int, stop: int) -> int:
+        def part(again: bool, start: int, stop: int) -> int:
+            own = nodes[start:stop], starts[start : stop + 1], entries, weights
             room = np.zeros(rows.SIEVE, np.int32), np.empty(longest + 1, np.int32)
-            own = nodes[start:stop], starts[start : stop + 1]
-            return rows.absorb(*own, *shared, *room, kinds, novelty)
+            given = *self.arena, *times, rest, self.lasting, growth, again
+            return rows.absorb(*own, *given, *room, kinds, novelty, wanted[start:stop])
 
-        self.entries += sum(spread(part, len(nodes), len(entries)))
+        self.entries += sum(spread(partial(part, False), len(nodes), len(entries)))
+        if needed := int(wanted.sum()):
+            self._make_room(nodes, wanted, needed)
+            self.entries += sum(spread(partial(part, True), len(nodes), needed // 2))
         return kinds, novelty
 
     def present(self) -> np.ndarray:
@@ -97,7 +94,10 @@ class Ties(Stored):
             count = min(int(elapsed / C.memory * len(slots)) + 1, len(slots))
             first = int(np.searchsorted(slots, np.int32(self.cursor)))
             turn = slots.take(np.arange(first, first + count), mode="wrap")
-            self.entries -= rows.purge(turn, *self.arena, self.horizon)
+            given = *self.arena, self.horizon
+            self.entries -= sum(
+                spread(lambda a, b: rows.purge(turn[a:b], *given), count, 8 * count)
+            )
             self.cursor = int(turn[-1]) + 1
         self.active = slots[self.rows["room"][slots] > 0]
 
@@ -142,22 +142,11 @@ class Ties(Stored):
 
     def _listed(self) -> np.ndarray:
         if self._arrivals:
-            slots = np.sort(np.concatenate([self.active, *self._arrivals]), kind="stable")
-            self.active, self._arrivals = slots[np.diff(slots, prepend=-1) > 0], []
+            self.active, self._arrivals = distinct(self.active, *self._arrivals), []
         return self.active
 
-    def _make_room(self, nodes: np.ndarray, starts: np.ndarray) -> None:
-        """Move the rows that are full. While the memory is still filling, they get more room."""
-        growth = 1.5 if self.lasting else min(max(1.5 * self.memory / (self.clock + 1), 1.5), 6)
-        wanted, given = np.empty(len(nodes), np.int32), (*self.arena, self.horizon, growth)
-        self.entries -= sum(
-            spread(
-                lambda a, b: rows.plan_room(nodes[a:b], starts[a : b + 1], *given, wanted[a:b]),
-                len(nodes),
-            )
-        )
-        if not (needed := int(wanted.sum())):
-            return
+    def _make_room(self, nodes: np.ndarray, wanted: np.ndarray, needed: int) -> None:
+        """Move the rows that want more room."""
         if len(arrived := nodes[self.rows["room"][nodes] == 0]):
             self._arrivals.append(arrived)
         wasteful = self._extent > 4 * (self.entries + needed) + rows.SIEVE

@@ -1,27 +1,26 @@
 """Upkeep: freeze what is due, have pure jobs search it, and adopt what they find."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
 
-from shoal.algorithms.graph import groups
+from shoal.algorithms.graph import distinct, ranks
 from shoal.algorithms.threads import spread
 from shoal.auto import schedule
 from shoal.auto.adoption import adopt
-from shoal.auto.births import Suspects, find_births
 from shoal.auto.constants import C
-from shoal.auto.description import Blocks, Kind
+from shoal.auto.description import Blocks
 from shoal.auto.dividing import regrouped
 from shoal.auto.engine import Engine
-from shoal.auto.frozen import RECENT_BIN, Frozen
+from shoal.auto.frozen import Frozen
 from shoal.auto.hierarchy import ancestry, contracted, kin_shares
+from shoal.auto.job import Job
 from shoal.auto.refitting import refit
-from shoal.auto.review import Job, review
+from shoal.auto.review import review
 from shoal.state.stored import Stored
 
-# The rounds whose new ties can make a birth.
-BIRTH_WINDOW = 1.5 * C.burst
 # The entries sampled for each community, to find the coarser levels.
 SAMPLE = 400
 
@@ -48,12 +47,19 @@ class Upkeep(Stored):
     def run(self, slots: np.ndarray, elapsed: float) -> None:
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
-        most = C.effort * elapsed * len(slots) + C.allowance * C.recent
+        quota = max(C.job, elapsed * engine.population)
         allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
-        self.credit = min(self.credit + allowance, most)
+        self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         if lots := schedule.due_lately(engine, elapsed):
             self._review(slots, lots, recent=True)
-        while self.credit > 0 and (lots := schedule.due_in_full(engine, self.credit)):
+        # One update does not spend all that was saved.
+        kept = max(self.credit - quota, 0)
+        if engine.ties.lasting and 2 * elapsed * engine.population > entries:
+            self.credit, kept = (
+                C.sweeps * entries,
+                0,
+            )  # Unless it loads a graph that may not change.
+        while self.credit > kept and (lots := schedule.due_in_full(engine, self.credit - kept)):
             self._review(slots, lots, recent=False)
         if self._refit_due(slots):
             self._refit(slots)
@@ -64,38 +70,14 @@ class Upkeep(Stored):
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
         if engine.context.levels.finer:
-            engine.seat(
-                slots[engine.labels.watches["labelled"][slots] > engine.ties.clock - C.recent]
-            )
+            since = max(engine.ties.clock - C.recent, C.tick)
+            new = slots[engine.labels.watches["labelled"][slots] > since]
+            engine.seat(new[engine.labels.profiles["label"][new] >= 0])
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
         if entries > 2 * self.ranked or self.unranked > patience * entries:
             self._rank(slots)
         if self.jobs != jobs:
             engine.context.levels.prune()
-
-    def seek_births(self, slots: np.ndarray) -> np.ndarray:
-        """Look for small groups among these suspects. Returns those who are in none."""
-        engine, labels, now = self._engine, self._engine.labels, self._engine.ties.clock
-        with engine.placing(slots):
-            frozen = engine.reviewed_ties(slots, window=BIRTH_WINDOW)
-        frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
-        numbers = engine.context.membership.labels[slots]
-        young = labels.watches["joined"][slots] > now - BIRTH_WINDOW
-        # A known node is named among the suspects; a new one, among those with its label.
-        peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
-        moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
-        rounds = min(now + engine.ties.step, BIRTH_WINDOW)
-        ends = max(engine.population * rounds, len(frozen.entries))
-        suspects = Suspects(frozen, numbers, np.log(peers), moving, ends)
-        if (births := find_births(suspects, engine.model(), self._next_seed())) is None:
-            return slots
-        for group, rows in enumerate(groups(births.groups + 1)[1:]):
-            given = births.evidence[group], max(now - BIRTH_WINDOW, 0), now < C.burst, now
-            number = labels.bear(slots[rows], *given)
-            labels.communities["inside"][number] = births.inside[group]
-            labels.communities["patience"][number] = C.burst * len(rows)
-        engine.refit()
-        return slots[births.groups < 0]
 
     def _review(self, slots: np.ndarray, lots: list[np.ndarray], recent: bool) -> None:
         """Run a job for each lot, side by side."""
@@ -109,7 +91,7 @@ class Upkeep(Stored):
         if not recent:
             given = engine.labels.profiles, members, engine.arcs, volume / engine.volumes.sum()
             engine.calibration.learn_scale(engine.ties, *given)
-        jobs = [self._job(*part, recent) for part in parts]
+        jobs = list(self._jobs(parts, recent))
         with engine.placing(members):
             done = spread(lambda a, b: list(map(review, jobs[a:b])), len(jobs), int(volume))
         stale = []
@@ -120,31 +102,41 @@ class Upkeep(Stored):
         if len(changed) or not recent:
             engine.refit()
             # While there is credit to spare, those who were sure of the old picture look again too.
-            sure = np.inf if self.credit > volume else C.sure
+            sure = np.inf if engine.ties.entries < C.job else C.sure
             doubted = members[(engine.labels.beliefs["margin"][members] < sure) & (not recent)]
-            engine.revisit(np.union1d(changed, doubted))
+            engine.revisit(distinct(changed, doubted))
         if len(changed):
-            self.futile[0] = 0
+            self.futile[0] *= len(changed) < C.growth * len(slots)
             engine.refit()
 
-    def _job(self, lot: np.ndarray, members: np.ndarray, first: int, recent: bool) -> Job:
-        engine, labels = self._engine, self._engine.labels
-        shares = engine.volumes / engine.volumes.sum()
-        return Job(
-            freeze=partial(self._freeze, members, first),
-            beliefs=regrouped(labels.beliefs.take(members), _positions(lot, len(shares))[:-1]),
-            circles=labels.circles_of(members),
-            recent=recent,
-            grown=engine.grown,
-            fixed=engine.context.k is not None,
-            keen=np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members),
-            kind=Kind(engine.arcs),
-            share=1.0 if len(lot) == engine.count else float(np.clip(shares[lot].sum(), 1e-9, 1)),
-            outside=shares,
-            pull=engine.pull(),
-            model=engine.model(),
-            seed=self._next_seed(),
+    def _jobs(self, parts: list[tuple[np.ndarray, np.ndarray, int]], recent: bool) -> Iterator[Job]:
+        """A job for each lot, given with its members and their first place."""
+        engine, labels, shares = self._engine, self._engine.labels, self._engine.volumes
+        shares, kind, pull, model = (
+            shares / shares.sum(),
+            engine.kind,
+            engine.pull(),
+            engine.model(),
         )
+        ranked = engine.context.levels.ancestors.shape[1]
+        for lot, members, first in parts:
+            share = 1.0 if len(lot) == engine.count else min(max(shares[lot].sum(), 1e-9), 1.0)
+            yield Job(
+                freeze=partial(self._freeze, members, first),
+                beliefs=regrouped(labels.beliefs.take(members), _positions(lot, len(shares))[:-1]),
+                circles=labels.circles_of(members),
+                recent=recent,
+                young=engine.ties.clock <= C.recent,
+                grown=engine.grown,
+                fixed=engine.context.k is not None,
+                keen=np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members),
+                kind=kind._replace(share=float(share)),
+                parents=engine.rates["parent"][lot] if ranked else None,
+                outside=shares,
+                pull=pull,
+                model=model,
+                seed=self.next_seed(),
+            )
 
     def _freeze(self, members: np.ndarray, first: int, recent: bool) -> Frozen:
         return self._engine.reviewed_ties(members, first, C.recent if recent else np.inf)
@@ -154,23 +146,21 @@ class Upkeep(Stored):
         engine, k, active = self._engine, self._engine.context.k, len(slots)
         if not active or (k and np.count_nonzero(engine.context.membership.sizes) < min(k, active)):
             return active > 0
-        entries, since = engine.ties.entries, engine.ties.clock - BIRTH_WINDOW
-        if engine.grown and np.mean(engine.labels.watches["joined"][slots] > since) > C.growth:
-            return False  # What many newcomers make is news, and for a review to tell.
+        entries = engine.ties.entries
         if engine.changed_lately(slots).mean() > C.mingle and not k:
             return False
         due = self.unfitted > schedule.patience(engine, self.futile[1]) * entries
-        due |= self.unfitted > 0 and schedule.outgrown(entries, self.fitted) >= 1
+        due |= self.unfitted > 0 and entries > self.fitted * (1 + 1 / C.change)
         return bool(due) and self.credit > (0 if k else C.sweeps * entries)
 
     def _refit(self, slots: np.ndarray) -> None:
-        engine, labels, kind = self._engine, self._engine.labels, Kind(self._engine.arcs)
+        engine, labels, kind = self._engine, self._engine.labels, self._engine.kind
         with engine.placing(slots):
             frozen = engine.reviewed_ties(slots)
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
-        old = np.unique(labels.beliefs["label"][slots], return_inverse=True)[1].astype(np.int32)
-        given = engine.pull(), engine.context.k, self._next_seed(), C.inertia * engine.grown
+        old = ranks(labels.beliefs["label"][slots])
+        given = engine.pull(), engine.context.k, self.next_seed(), C.inertia * engine.grown
         if found := refit(frozen, old, kind, *given):
             self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)
@@ -193,18 +183,22 @@ class Upkeep(Stored):
             frozen = engine.current_ties(sample)
             self.credit -= len(frozen.entries)
             own = _positions(numbers, len(labels.communities) + 1)[labels.profiles["label"]]
-            owners, kind = sample[frozen.owners()], Kind(engine.arcs, simple=False, habits=False)
+            owners, kind = sample[frozen.owners()], engine.kind._replace(simple=False, habits=False)
             between = contracted(owners, frozen.entries, own, len(numbers), engine.arcs)
             levels.complete()
-            if found := ancestry(between, kind, levels.ancestors["id"][numbers], self._next_seed()):
+            known, volumes = levels.ancestors["id"][numbers], engine.volumes[numbers]
+            if found := ancestry(between, volumes, kind, known, self.next_seed()):
                 shares = kin_shares(own[owners], own[frozen.entries["other"]], found[0])
                 labels.communities["kin"][numbers] = shares
         before = levels.ancestors
         labels.set_ancestors(numbers, found)
-        self.futile[0] = (self.futile[0] + 1) * np.array_equal(before, levels.ancestors)
+        self.futile[0] = (self.futile[0] + 1) * bool(
+            before.shape == levels.ancestors.shape
+            and np.mean((before != levels.ancestors)[numbers].any(axis=1)) < C.growth
+        )
         engine.refit()
 
-    def _next_seed(self) -> int:
+    def next_seed(self) -> int:
         self.jobs += 1
         return (self._engine.context.seed * 1_000_003 + self.jobs) % 2**31
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from shoal.algorithms.graph import distinct
 from shoal.errors import ShoalError, is_whole
 from shoal.state.membership import Membership
 from shoal.state.stored import Stored, grown
@@ -94,7 +95,8 @@ class Levels(Stored):
     def set_circles(
         self, slots: np.ndarray, circles: np.ndarray, sureness: np.ndarray, usual: np.ndarray
     ) -> None:
-        self._touch(usual != self.usual)
+        if usual is not self.usual:
+            self._touch(usual != self.usual)
         self.circles[slots], self.sureness[slots], self.usual = circles, sureness, usual
         self._touched.append(slots)
 
@@ -164,7 +166,7 @@ class Levels(Stored):
             return None
         slots, found = changed, []
         if touched:
-            slots = np.unique(np.concatenate([changed, *touched]))
+            slots = distinct(changed, *touched)
             slots = slots[self._membership.is_reported(slots)]
         for column, index in enumerate(others):
             ids = self.groups(index, slots)

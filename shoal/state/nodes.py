@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shoal.algorithms import hashing
+from shoal.algorithms.graph import distinct
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread, together
@@ -296,10 +297,7 @@ def _differ(source: Keys, target: Keys) -> np.ndarray:
 
 
 def _distinct(column: Any) -> Any:
-    if not isinstance(column, np.ndarray):
-        return column.unique()
-    column = np.sort(column)
-    return np.concatenate([column[:1], column[1:][column[1:] != column[:-1]]])
+    return distinct(column) if isinstance(column, np.ndarray) else column.unique()
 
 
 @kernel

@@ -5,7 +5,7 @@ reads the part that uses the constant, or counts the work that the constant save
 """
 
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import numpy as np
@@ -13,7 +13,7 @@ import pytest
 from numba.extending import is_jitted
 
 from shoal.algorithms.scores import accuracy
-from shoal.auto import attention, dividing, method, posterior, schedule, upkeep
+from shoal.auto import attention, description, dividing, marks, method, model, schedule, upkeep
 from shoal.auto import engine as engine_module
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
@@ -46,19 +46,25 @@ def has_fields(value):
     return isinstance(value, np.ndarray) and value.dtype.names
 
 
-@contextmanager
-def interpreted(module, caller, name):
-    """Run a module's kernel as Python, which reads the constants afresh. Yields a spy on it."""
-    kernel = getattr(module, name).py_func
-
+def as_python(kernel):
     def run(*given):
-        return kernel(*(x.view(np.recarray) if has_fields(x) else x for x in given))
+        return kernel.py_func(*(x.view(np.recarray) if has_fields(x) else x for x in given))
 
-    helpers = {key: value.py_func for key, value in vars(module).items() if is_jitted(value)}
-    helpers |= {"exp": np.exp, "log": np.log, "prefetch": lambda *_: None}
-    watched = mock.patch.object(caller, name, side_effect=run)
-    with mock.patch.multiple(module, **helpers), watched as spy:
-        yield spy
+    return run
+
+
+@contextmanager
+def interpreted(*modules):
+    """Run these modules' kernels as Python, which reads the constants afresh."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in modules:
+            plain = {
+                key: as_python(value) for key, value in vars(module).items() if is_jitted(value)
+            }
+            plain |= {"exp": np.exp, "log": np.log, "prefetch": lambda *_: None}
+            for key, value in plain.items():
+                patch.setattr(module, key, value, raising=False)
+        yield
 
 
 def frozen_ties(tracker):
@@ -71,7 +77,10 @@ def frozen_ties(tracker):
 def flagged(seed, flag):
     """The share of nodes that a snapshot of a steady stream leaves with this flag."""
     rng, labels, tracker = settled(seed, size=100, history=20, inside=0.02, between=0.001)
-    with interpreted(attention, method, "glance") as glance:
+    with (
+        interpreted(attention),
+        mock.patch.object(method, "glance", wraps=attention.glance) as glance,
+    ):
         tracker.update(draw(rng, labels, 0.02, 0.001))
     return np.mean(glance.call_args.args[-1] & flag > 0)
 
@@ -94,7 +103,7 @@ def groups_that_take_turns_are_told_apart(seed):
     turns = [days(rng, np.where(labels == k, k, -1), 12, 0.08) for k in (0, 1)]
     tracker = tracked([*turns[0], [(0, 14), (1, 15)], *turns[1]], k=1)
     frozen, ids = frozen_ties(tracker)
-    blocks = Blocks(frozen, labels[ids].astype(np.int32), EDGES)
+    blocks = Blocks.of(frozen, labels[ids].astype(np.int32), EDGES)
     assert blocks.saved()[0] > 0.5 * len(frozen.entries) / 2
 
 
@@ -110,28 +119,46 @@ def a_node_that_meets_everyone_is_a_hub(seed):
     rng, labels = np.random.default_rng(seed), np.repeat(np.arange(8), 15)
     tracker = tracked(days(rng, labels, 20, 0.2, 0.001, lambda: calls(rng, [120] * 3, 120)))
     engine, slot = tracker.method.engine, np.flatnonzero(tracker.partition().nodes == 120)
-    with interpreted(posterior, posterior, "_infer"):
-        engine.revisit(slot.astype(np.int32))
+    engine.labels.beliefs["hub"][slot] = 0
+    engine.revisit(slot.astype(np.int32))
     assert engine.labels.beliefs["hub"][slot] > 0.5
 
 
+def repeats_keep_apart_those_who_never_meet(_):
+    pairs = [(first, first + 1) for first in range(0, 8, 2)]
+    frozen, ids = frozen_ties(tracked([pairs] * 20, k=1))
+    with interpreted(description, marks):
+        assert Blocks.of(frozen, (ids // 2).astype(np.int32), EDGES).saved()[0] > 20
+
+
+def a_ring_needs_no_review(seed):
+    rng, labels, tracker = settled(seed, count=10, size=40, inside=0.03, between=0.0003)
+    pairs = np.array(clique(range(0, 400, 40)))
+    with mock.patch.object(tracker.method.upkeep, "run"):
+        ring = days(rng, labels, 6, 0.03, 0.0003, lambda: pairs[rng.random(len(pairs)) < 0.5])
+        assert "birth" in [event.kind for event in feed(tracker, ring)]
+
+
 def one_heavy_tie_is_not_proof(_):
-    marks = Marks(np.full((2, CLASSES), 125.0))
+    pools = Marks(np.full((2, CLASSES), 125.0))
     heavy, light = 1000 * np.array([[1, 7.5, 12], [1, 7.5, 3]])
-    assert 1 < marks.log_ratios(heavy, light).max() < 4
+    assert 1 < pools.log_ratios(heavy, light).max() < 4
 
 
 def one_tie_does_not_fix_a_rate(_):
     sizes, volumes = np.array([50.0] * 8 + [2]), np.repeat([[300.0]] * 8 + [[0.5]], 2, axis=1)
-    rates = rates_of(sizes, volumes, np.array([0.95] * 8 + [0]), np.zeros(9, int), 0.1)
+    with interpreted(model):
+        rates = rates_of(sizes, volumes, np.array([0.95] * 8 + [0]), np.zeros(9, int), 0.1)
     assert rates["ratio"][-1] > 1
 
 
 def a_clique_of_hubs_has_a_description(_):
     leaves = [(leaf % 4, leaf) for leaf in range(4, 100)]
-    with np.errstate(all="ignore"):
-        frozen, ids = frozen_ties(tracked([clique(range(4)) + leaves], k=1))
-        assert np.isfinite(Blocks(frozen, (ids < 4).astype(np.int32), EDGES).saved())
+    frozen, ids = frozen_ties(tracked([clique(range(4)) + leaves], k=1))
+    saved = np.nan
+    with suppress(ZeroDivisionError), interpreted(description, marks):
+        saved = Blocks.of(frozen, (ids < 4).astype(np.int32), EDGES).saved()
+    assert np.isfinite(saved)
 
 
 def rows_of_sure_nodes_are_not_read_again(seed):
@@ -182,13 +209,13 @@ def spoiled(seed, share, inside, between):
 
 def polishing_mends_wrong_labels(seed):
     frozen, truth, labels = spoiled(seed, 0.3, 0.12, 0.005)
-    found = dividing.polished(Blocks(frozen, labels, EDGES), np.zeros(frozen.n, np.int32))
+    found = dividing.polished(Blocks.of(frozen, labels, EDGES), np.zeros(frozen.n, np.int32))
     assert accuracy(found.beliefs["label"], truth) > 0.95
 
 
 def doubt_wins_back_part_of_the_cost_of_labels(seed):
     frozen, truth, _ = spoiled(seed, 0, 0.05, 0.01)
-    blocks = Blocks(frozen, truth, EDGES)
+    blocks = Blocks.of(frozen, truth, EDGES)
     found = dividing.polished(blocks, np.zeros(frozen.n, np.int32), merging=False)
     assert found.saved[0] > blocks.relabelled(found.beliefs["label"].copy()).saved()[0] + 10
 
@@ -230,7 +257,7 @@ WITHOUT = {
     "memory": (4.0, checks.faint_communities_are_found),
     "store": (np.inf, a_large_graph_has_a_shorter_memory),
     "recent": (1e6, checks.a_split_is_found_soon),
-    "burst": (1e-6, checks.a_ring_is_born_and_its_members_return),
+    "burst": (1e-6, a_ring_needs_no_review),
     "rest": (1e-9, chatter_does_not_wear_the_memory_out),
     "period": (0.0, groups_that_take_turns_are_told_apart),
     "tick": (1e-9, tiny_snapshots_share_an_upkeep),
@@ -238,7 +265,7 @@ WITHOUT = {
     "odd": (1e-30, a_node_that_meets_everyone_is_a_hub),
     "mark": (np.inf, one_heavy_tie_is_not_proof),
     "mingle": (1e-9, ties_made_at_a_gathering_are_not_trusted),
-    "habit": (1e9, checks.parts_that_never_meet_are_apart),
+    "habit": (1e9, repeats_keep_apart_those_who_never_meet),
     "shrinkage": (0.0, one_tie_does_not_fix_a_rate),
     "slack": (1.0, a_clique_of_hubs_has_a_description),
     "sure": (1e9, rows_of_sure_nodes_are_not_read_again),

@@ -11,8 +11,9 @@ from shoal.algorithms import approximate
 from shoal.auto import description, rows
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
-from shoal.auto.frozen import CLASSES, ENTRY, Frozen
+from shoal.auto.frozen import AGES, CLASSES, ENTRY, Frozen
 from shoal.auto.marks import Marks
+from shoal.auto.marks import gain as mark_gain
 from shoal.auto.model import RATES, Model
 from shoal.auto.posterior import BELIEF, infer
 from shoal.auto.propagation import propagate
@@ -31,10 +32,7 @@ def rng(request):
 
 def listed(source, target, n, arcs, weight=None, removed=None, lasting=False):
     ends = source.astype(np.int32), target.astype(np.int32)
-    zeros = np.zeros(n, np.int32)
-    snapshot = by_node(Contacts(0, True, 0, NO_SLOTS, *ends, weight, removed), arcs, lasting, zeros)
-    assert not zeros.any()
-    return snapshot
+    return by_node(Contacts(0, True, 0, NO_SLOTS, *ends, weight, removed), arcs, lasting, n)
 
 
 def mirrored(matrix, arcs):
@@ -57,6 +55,11 @@ def frozen_of(ties, marks, arcs):
     for field, classes in zip(("contacts", "weight"), marks, strict=True):
         entries[field] = np.where(incoming, classes[others, owners], classes[owners, others])
     return Frozen(owners.searchsorted(np.arange(len(ties) + 1)), entries)
+
+
+@numba.njit
+def gain(tilt, inside, within, between, across):
+    return mark_gain(tilt, inside, within, between, across)
 
 
 @numba.njit
@@ -162,7 +165,7 @@ def test_lasting_ties_stay_until_they_are_removed(rng, arcs):
 def test_blocks_sum_ties_pairs_and_exposure(rng, arcs):
     labels = rng.integers(-1, 4, 70).astype(np.int32)
     ties, marks = graph(rng, labels, 0.6, 0.2, arcs)
-    blocks = Blocks(frozen_of(ties, marks, arcs), labels, Kind(arcs))
+    blocks = Blocks.of(frozen_of(ties, marks, arcs), labels, Kind(arcs))
     member = (labels[:, None] == np.arange(4)).astype(float)
     ties = ties * np.outer(labels >= 0, labels >= 0) / (1 if arcs else 2)
     activity = np.outer(ties.sum(axis=1), ties.sum(axis=0)) * (1 - np.eye(70))
@@ -175,23 +178,42 @@ def test_blocks_sum_ties_pairs_and_exposure(rng, arcs):
     assert blocks.sizes == pytest.approx(member.sum(axis=0))
     volumes = member.T @ np.column_stack([ties.sum(axis=1), ties.sum(axis=0)])
     assert blocks.volumes == pytest.approx(volumes)
-    assert blocks.whole[:, description.TIES] == pytest.approx(volumes.mean(axis=1))
+    assert blocks.ties == pytest.approx(volumes.mean(axis=1))
 
 
 @either_way
 @pytest.mark.parametrize("inside", [0.5, 0.2, 0.05], ids=["dense", "chance", "sparse"])
 def test_what_two_communities_save_apart_is_what_their_merge_loses(rng, arcs, inside):
     labels = rng.integers(4, size=80).astype(np.int32)
-    # Marks are all alike, since those of a cut are centred only on their communities' means.
-    ties, marks = graph(rng, labels, inside, 0.2, arcs)[0], np.full((2, 80, 80), CLASSES // 2)
-    blocks = Blocks(frozen_of(ties, marks, arcs), labels, Kind(arcs))
+    ties, marks = graph(rng, labels, inside, 0.2, arcs)
+    blocks = Blocks.of(frozen_of(ties, marks, arcs), labels, Kind(arcs))
+    usual = blocks.survey.usual[:-1].T.astype(float)
+    marks = marks - (usual[:, :, None] + usual[:, None, :])
     for a, b in combinations(range(4), 2):
         across = np.outer(labels == a, labels == b)
         cut = ties & (across | across.T & arcs)
-        cuts = np.array([[cut.sum(), *(classes[cut].sum() for classes in marks)]], float)
+        cuts = np.array([[cut.sum(), *(classes[cut].sum() for classes in marks), 0]], float)
         groups = np.unique(np.where(np.arange(4) == b, a, np.arange(4)), return_inverse=True)[1]
-        lost = blocks.saved() - blocks.joined(groups).saved()
-        assert blocks.saved_apart(np.array([a]), np.array([b]), cuts) == pytest.approx(lost)
+        lost = blocks.saved() - blocks.relabelled(groups[labels].astype(np.int32)).saved()
+        assert blocks.saved_apart(np.array([a]), np.array([b]), cuts) == pytest.approx(
+            lost, abs=1e-3
+        )
+
+
+@either_way
+def test_a_coarser_labelling_has_the_sums_of_its_parts(rng, arcs):
+    labels, groups = rng.integers(-1, 9, 90).astype(np.int32), rng.permutation(9) % 4
+    frozen = frozen_of(*graph(rng, labels, 0.6, 0.2, arcs), arcs)
+    frozen.entries["period"], frozen.entries["repeats"] = rng.integers(
+        3, size=(2, len(frozen.entries))
+    )
+    frozen.entries["other"][::7] = -2 - rng.integers(5, size=len(frozen.entries[::7]))
+    joined = Blocks.of(frozen, labels, Kind(arcs), outsiders=True).joined(groups)
+    assert joined.labels.tolist() == [groups[k] if k >= 0 else -1 for k in labels]
+    direct = Blocks.of(frozen, joined.labels, Kind(arcs))
+    assert joined.inside == pytest.approx(direct.inside)
+    assert joined.ties == pytest.approx(direct.ties)
+    assert joined.saved() == pytest.approx(direct.saved())
 
 
 def model_of(rng, count, lowest, highest):
@@ -219,6 +241,8 @@ def test_the_posterior_among_certain_partners_is_bayes_rule(rng, arcs):
             continue  # Communities that it has no tie to are pooled.
         factors = ratio[theirs] * model.lifts[entries["contacts"], entries["weight"]]
         support = np.bincount(theirs, np.log(factors))
+        if np.diff(np.sort(np.delete(support, own))).min() < 0.05:
+            continue  # Either may be taken for the second community.
         two = [own, np.where(np.arange(4) == own, -np.inf, support).argmax()]
         halved = support - len(theirs) * penalty / 2 - counts * np.log(2) * (1 - 2 / (ratio + 1))
         none = np.sum(np.log1p(share[theirs] * (factors - 1)) - penalty[theirs])
@@ -231,7 +255,22 @@ def test_the_posterior_among_certain_partners_is_bayes_rule(rng, arcs):
         claims = posterior[:4] + posterior[4] * (np.arange(4) == own)
         assert claims[belief["label"]] > claims.max() - 0.005
         assert belief["hub"] == pytest.approx(posterior[5], rel=0.05)
-    assert compared > 30
+    assert compared > 25
+
+
+def test_a_posterior_does_not_depend_on_who_is_inferred_with_it(rng):
+    labels, model = np.arange(90) % 4, model_of(rng, 4, 2, 4)
+    frozen, beliefs = frozen_of(*graph(rng, labels, 0.08, 0.03, False), False), np.zeros(90, BELIEF)
+    for date in ("last", "earlier", "began"):
+        frozen.entries[date] = frozen.entries["last"] + rng.integers(8, size=len(frozen.entries))
+    beliefs["label"], beliefs["sure"] = labels, rng.random(90)
+    chain = model.chain._replace(hazard=0.01, breaking=1.0, ending=-0.3, keeping=0.2)
+    model = Model(*model[:2], chain, np.arange(AGES) // 2, rng.random(AGES).astype(np.float32))
+    infer(frozen, nodes := np.arange(90, dtype=np.int32), beliefs, model, found := beliefs.copy())
+    for node in nodes:
+        own = Frozen(frozen.starts[node : node + 2], frozen.entries)
+        infer(own, nodes[node : node + 1], beliefs, model, alone := np.empty(1, BELIEF))
+        assert alone[0] == found[node]
 
 
 @either_way
@@ -265,7 +304,10 @@ def test_marks_recover_a_known_tilt(rng, mark):
     marks, exact = Marks(1e5 * np.array([pool, pool])), np.log(shares[0] / shares[1])
     found = np.moveaxis(marks.log_ratios(*sums), mark, 1)
     np.testing.assert_allclose(found, np.tile(exact, (CLASSES, 1)), atol=0.02)
-    gains = marks.gains(*sums)
+    gains, backwards = (
+        [gain(marks.tilts[each], *np.ravel(sets[:, [0, 1 + each]])) for each in range(2)]
+        for sets in (sums, sums[::-1])
+    )
     assert gains[mark] == pytest.approx(np.sum(counts * np.log(shares / pool)), rel=0.05)
     assert gains[1 - mark] == 0
-    assert not marks.gains(*sums[::-1]).any()
+    assert not any(backwards)

@@ -118,3 +118,29 @@ def test_two_communities_that_began_as_one_are_told_apart():
     events = feed(tracker, (draw(rng, truth, 0.15, 0.001) for _ in range(30)))
     assert [(event.kind, event.revised) for event in events] == [("split", True)]
     assert error(tracker, truth) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_six_who_keep_up_their_old_ties_are_a_birth(seed):
+    rng, labels = np.random.default_rng(seed), np.arange(4000) // 40
+    ring = rng.choice(4000, 6, replace=False)
+
+    def day():
+        source = rng.integers(4000, size=3000)
+        reach = rng.choice([40, 4000], 3000, p=[0.8, 0.2])
+        return np.column_stack([source, source // reach * reach + rng.integers(reach)])
+
+    tracker = tracked(day() for _ in range(30))
+    assert error(tracker, labels) < 0.01
+    events = feed(tracker, (np.vstack([day(), rng.choice(ring, (12, 2))]) for _ in range(5)))
+    [birth] = [event for event in events if event.kind == "birth"]
+    assert len(set(birth.members) ^ set(ring)) <= 1
+
+
+def test_edges_that_end_as_a_node_falls_silent_do_not_move_it():
+    rng, labels, tracker = np.random.default_rng(0), np.repeat([0, 1, 2], [40, 40, 8]), Tracker()
+    edges = draw(rng, labels, 0.6, 0.0)
+    feed(tracker, (np.vstack([edges, rng.integers(88, size=(100, 2))]) for _ in range(20)))
+    edges = edges[edges.min(axis=1) >= 5]
+    feed(tracker, (np.vstack([edges, rng.integers(5, 88, (100, 2))]) for _ in range(20)))
+    assert error(tracker, labels) == 0

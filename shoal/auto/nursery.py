@@ -1,0 +1,97 @@
+"""Who is searched for a birth, and what becomes of the groups that are found."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shoal.algorithms.graph import distinct, groups
+from shoal.auto.births import Births, Suspects, find_births
+from shoal.auto.constants import C
+from shoal.auto.engine import Engine
+from shoal.auto.frozen import RECENT_BIN
+from shoal.state.nodes import NO_SLOTS
+
+# The rounds whose new ties can make a birth.
+BIRTH_WINDOW = 1.5 * C.burst
+
+
+def thinned(engine: Engine, slots: np.ndarray) -> np.ndarray:
+    """Suspects stay for a while. So few known nodes are kept that their ties close no cycle by
+    chance."""
+    watches, now = engine.labels.watches, engine.ties.clock
+    waiting = watches["surprise"][slots] == np.inf
+    slots = slots[waiting | (watches["bursting"][slots] > now - C.burst / 2)]
+    known = watches["joined"][slots] <= max(now - BIRTH_WINDOW, 1e-9)
+    if not engine.grown:
+        return slots[~known]
+    if np.count_nonzero(known) > (most := int(engine.population * C.suspects) + 64):
+        surprises = watches["surprise"][slots]
+        return slots[~known | (surprises > np.partition(surprises[known], -most)[-most])]
+    return slots
+
+
+def seek_births(
+    engine: Engine, slots: np.ndarray, seed: Callable[[], int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Look for small groups among these suspects. Returns those who are still suspects, and those
+    of them whose group has yet to show itself whole."""
+    labels, now = engine.labels, engine.ties.clock
+    births = _search(engine, slots, seed())
+    # Whoever has two new ties to a group is a suspect too, however few its ties are in all.
+    if births and len(more := np.setdiff1d(_friends(engine, slots, births.groups, 2)[0], slots)):
+        slots = distinct(slots, more)
+        births = _search(engine, slots, seed())
+    surprises = labels.watches["surprise"]
+    surprises[slots[surprises[slots] == np.inf]] = C.surprise
+    if births is None:
+        return slots, NO_SLOTS
+    born = np.append(births.whole, False)[births.groups]
+    waiting = slots[(births.groups >= 0) & ~born]
+    surprises[waiting] = np.inf
+    if not born.any():
+        return slots, waiting
+    # A newcomer whose only tie leads to a group is born with it.
+    friends, homes = _friends(engine, slots, np.where(born, births.groups, -1), 1)
+    young = labels.watches["joined"][friends] > now - BIRTH_WINDOW
+    along = young & (engine.ties.rows["length"][friends] == 1)
+    members, homes = (
+        np.append(slots[born], friends[along]),
+        np.append(births.groups[born], homes[along]),
+    )
+    for group, rows in enumerate(groups(homes)):
+        if len(rows):
+            given = births.evidence[group], max(now - BIRTH_WINDOW, 0), now < C.burst, now
+            number = labels.bear(members[rows], *given)
+            record = labels.communities[number]
+            record["inside"], record["patience"] = births.inside[group], C.burst * len(rows)
+    engine.refit()
+    return np.setdiff1d(slots, members), waiting
+
+
+def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
+    watches, now = engine.labels.watches, engine.ties.clock
+    with engine.placing(slots):
+        frozen = engine.reviewed_ties(slots, window=BIRTH_WINDOW)
+    frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
+    numbers = engine.context.membership.labels[slots]
+    young, fresh = (watches[time][slots] > now - BIRTH_WINDOW for time in ("joined", "labelled"))
+    # A known node is named among the suspects; a new one, among those with its label.
+    peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
+    moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
+    rounds = min(now + engine.ties.step, BIRTH_WINDOW)
+    ends = max(engine.population * rounds, len(frozen.entries))
+    moved = fresh & (young | watches["jumped"][slots])
+    suspects = Suspects(frozen, numbers, moved, np.log(peers), moving, ends, engine.sizes)
+    return find_births(suspects, engine.model(), seed)
+
+
+def _friends(
+    engine: Engine, slots: np.ndarray, groups: np.ndarray, least: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that have at `least` so many new ties to one of these groups, and which."""
+    members = np.flatnonzero(groups >= 0)
+    frozen = engine.own_ties(slots[members])
+    keys = frozen.entries["other"].astype(np.int64) << 32 | groups[members][frozen.owners()]
+    keys, counts = np.unique(keys[frozen.entries["began"] <= RECENT_BIN], return_counts=True)
+    keys = keys[counts >= least]
+    return (keys >> 32).astype(np.int32), keys & 0xFFFFFFFF
