@@ -66,12 +66,13 @@ def _note(
         engine, np.where(clear, fruitless, fruitless.clip(0, 2) * bool(engine.ties.horizon))
     )
     patience = np.where(circles < 2, patience, np.minimum(patience, 2)) * engine.volumes[lot]
+    if not recent or engine.ties.entries > C.job:
+        records["volume"][lot] = engine.volumes[lot] + 1
     if recent:
         records["news"][lot] = schedule.news_due(engine)[lot] * again
         records["patience"][lot] = patience * (records["patience"][lot] > 0)
         return
     records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
-    records["volume"][lot] = engine.volumes[lot] + 1
     seen = blocks.ties > 0
     records["inside"][lot[seen]] = blocks.inside_shares()[seen]
     engine.calibration.learn_lifts(blocks if found.splits is None else found.after)

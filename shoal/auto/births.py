@@ -12,6 +12,7 @@ from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within
 from shoal.auto.frozen import AGES, Frozen
 from shoal.auto.model import Model
+from shoal.state.stored import grown
 
 
 class Births(NamedTuple):
@@ -115,7 +116,8 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
         same = (np.append(groups, 0)[np.maximum(others, -1)] == groups[owners]) & (others >= 0)
         own, both = (np.bincount(owners, each, frozen.n) for each in (same, same & shared))
         sizes = np.bincount(groups, minlength=frozen.n + 1)
-        gained = trust * xlogy(own, np.maximum(_ratios(groups, own, degrees, ends), 1)[groups])
+        ratios = grown(np.maximum(_ratios(groups, own, degrees, ends), 1), len(sizes))
+        gained = trust * xlogy(own, ratios[groups])
         inside, every = (summed(each, groups, len(sizes)) for each in (own, degrees))
         shares = inside / np.maximum(every, 1)
         # A member that keeps up its ties at home is in two communities. The group pays for that.
@@ -131,7 +133,7 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     proven = (evidence > C.margin * model.chain.inertia**2) & (sizes > 2)
     # One that is unproven may lack a member yet.
     evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1))
-    evidence *= ~_merging(suspects, groups, sizes)
+    evidence *= (ratios > C.change) & ~_merging(suspects, groups, sizes)
     whole = proven & _whole(suspects, groups, same, sizes, shares)
     return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
 

@@ -22,12 +22,10 @@ def judged(
     evidence, ages = saved.copy(), np.zeros(len(saved))
     if job.grown or not job.young:
         evidence, ages = _in_time(job, fine, coarse, wholes, saved, refunds, sign)
-    least = np.full(len(saved), C.margin * job.model.chain.loyalty)
-    if job.grown or job.circles is not None:
-        # A revision pays for each tie of the nodes that it moves, as a fresh search does.
-        largest = np.zeros(len(saved))
-        np.maximum.at(largest, wholes, fine.ties)
-        least += 2 * C.inertia * (summed(fine.ties, wholes) - largest) * (ages == 0)
+    largest = np.zeros(len(saved))
+    np.maximum.at(largest, wholes, fine.ties)
+    moved = 2 * (summed(fine.ties, wholes) - largest)
+    least = C.margin * job.model.chain.loyalty + job.price * moved * (ages == 0)
     if sign > 0 and job.circles is not None and np.mean(job.circles >= 0) > 0.5:
         # Where most communities have circles, one does not change level merely because it is large.
         evidence *= (ages > 0) | ~fine.siblings(coarse, wholes)

@@ -125,10 +125,11 @@ class Blocks:
 
     def siblings(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
         """For each community of `coarse = self.joined(groups)`, whether the rate across its parts
-        is nearer to that inside them than to the background's, on the log scale."""
+        is well above the background's, and nearer to that inside them on the log scale."""
         parts = summed(self.inside, groups, len(coarse.scopes))
         between = (coarse._totals[:, WHOLE] - coarse._totals[:, INSIDE])[coarse.scopes]
-        return _rate(coarse.inside - parts) ** 2 > _rate(parts) * _rate(between)
+        across, background = _rate(coarse.inside - parts), _rate(between)
+        return across > np.maximum(np.sqrt(_rate(parts) * background), C.change * background)
 
     def sound(self, largest: np.ndarray) -> np.ndarray:
         """Which communities may stand beside one of this size. Among many nodes, chance cuts off

@@ -85,6 +85,12 @@ class Engine(Stored):
         return float(min(self.calibration.dispersion**0.5, C.shrinkage))
 
     @property
+    def price(self) -> float:
+        """What a revision pays for each tie of a node that it moves: nothing while the labels are
+        new, and little where they say little."""
+        return C.inertia * min(self.support, 1) * (self.grown or self.context.levels.finer)
+
+    @property
     def breaking(self) -> float:
         """The nats by which a contact out of habit raises the hazard."""
         return min(-math.log(self.estimates.unusual), C.margin) * self.grown

@@ -37,6 +37,11 @@ class Estimates(Stored):
         return min(max(excess / max(1 - self.familiar, 1e-9), 0.0), 1.0)
 
     @property
+    def new_ties(self) -> float:
+        """How many are made in a round."""
+        return float(self.counts[NEW].sum()) / max(self.rounds, 1e-9)
+
+    @property
     def unusual(self) -> float:
         """The chance that a contact is no habit. Where onsets are habits, so is an edge kept up."""
         new, repeated, kept = map(sum, self.counts[: KEPT + 1].tolist())

@@ -23,6 +23,8 @@ class Job(NamedTuple):
     """Whether all ties are recent."""
     grown: bool
     """Whether there is a past to have changed from."""
+    price: float
+    """What a revision pays for each tie of the nodes that it moves."""
     fixed: bool
     """Whether k is given, so that only circles are sought."""
     keen: np.ndarray

@@ -78,8 +78,8 @@ def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
     # A known node is named among the suspects; a new one, among those with its label.
     peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
     moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
-    rounds = min(now + engine.ties.step, BIRTH_WINDOW)
-    ends = max(engine.population * rounds, len(frozen.entries))
+    rounds = min(now + engine.ties.step, max(BIRTH_WINDOW, engine.ties.step))
+    ends = max(2 * engine.estimates.new_ties * rounds, len(frozen.entries))
     moved = fresh & (young | watches["jumped"][slots])
     suspects = Suspects(frozen, numbers, moved, np.log(peers), moving, ends, engine.sizes)
     return find_births(suspects, engine.model(), seed)

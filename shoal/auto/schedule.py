@@ -18,7 +18,7 @@ MOST_STRETCH = 3.75
 
 def stretch(engine: Engine) -> float:
     """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
-    return min(max(engine.ties.entries / (8 * SMALL), 1), MOST_STRETCH)
+    return min(max(2 * engine.ties.entries / C.job, 1), MOST_STRETCH)
 
 
 def news_due(engine: Engine) -> np.ndarray:
@@ -38,12 +38,11 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     """The lots whose whole memory is due, as far as the credit goes. So is that of a community
-    that has grown by a third. In a large graph it must double, and not have settled."""
+    that has grown by a third since its review, or doubled while a large graph's memory fills."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    growth = (engine.volumes / records["volume"] - 1) * C.change
-    if engine.ties.entries > C.job:
-        growth *= ((records["fruitless"] < C.change) | engine.ties.lasting) / C.change
+    filling = engine.ties.entries > C.job and engine.ties.horizon < C.recent
+    growth = (engine.volumes / records["volume"] - 1) * (1 if filling else C.change)
     return _lots(engine, np.maximum(overdue, growth), credit)
 
 

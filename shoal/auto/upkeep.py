@@ -50,17 +50,18 @@ class Upkeep(Stored):
         quota = max(C.job, elapsed * engine.population)
         allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
+        changed = False
         if lots := schedule.due_lately(engine, elapsed):
-            self._review(slots, lots, recent=True)
-        # One update does not spend all that was saved.
-        kept = max(self.credit - quota, 0)
+            changed = self._review(slots, lots, recent=True)
+        # One update does not spend all that was saved, unless it follows a change to its end.
+        kept = 0 if changed and engine.grown else max(self.credit - quota, 0)
         if engine.ties.lasting and 2 * elapsed * engine.population > entries:
             self.credit, kept = (
                 C.sweeps * entries,
                 0,
             )  # Unless it loads a graph that may not change.
         while self.credit > kept and (lots := schedule.due_in_full(engine, self.credit - kept)):
-            self._review(slots, lots, recent=False)
+            kept *= not (self._review(slots, lots, recent=False) and engine.grown)
         if self._refit_due(slots):
             self._refit(slots)
         if engine.faint and entries * engine.count < max(self.credit, C.job):
@@ -79,8 +80,8 @@ class Upkeep(Stored):
         if self.jobs != jobs:
             engine.context.levels.prune()
 
-    def _review(self, slots: np.ndarray, lots: list[np.ndarray], recent: bool) -> None:
-        """Run a job for each lot, side by side."""
+    def _review(self, slots: np.ndarray, lots: list[np.ndarray], recent: bool) -> bool:
+        """Run a job for each lot, side by side. Returns whether a community changed."""
         engine, numbers = self._engine, np.concatenate(lots)
         places = _positions(numbers, len(engine.sizes))[engine.context.membership.labels[slots]]
         rows = np.flatnonzero(places >= 0)
@@ -108,6 +109,7 @@ class Upkeep(Stored):
         if len(changed):
             self.futile[0] *= len(changed) < C.growth * len(slots)
             engine.refit()
+        return bool(len(changed))
 
     def _jobs(self, parts: list[tuple[np.ndarray, np.ndarray, int]], recent: bool) -> Iterator[Job]:
         """A job for each lot, given with its members and their first place."""
@@ -128,6 +130,7 @@ class Upkeep(Stored):
                 recent=recent,
                 young=engine.ties.clock <= C.recent,
                 grown=engine.grown,
+                price=engine.price,
                 fixed=engine.context.k is not None,
                 keen=np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members),
                 kind=kind._replace(share=float(share)),
@@ -160,7 +163,7 @@ class Upkeep(Stored):
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         old = ranks(labels.beliefs["label"][slots])
-        given = engine.pull(), engine.context.k, self.next_seed(), C.inertia * engine.grown
+        given = engine.pull(), engine.context.k, self.next_seed(), engine.price * engine.grown
         if found := refit(frozen, old, kind, *given):
             self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)

@@ -144,3 +144,10 @@ def test_edges_that_end_as_a_node_falls_silent_do_not_move_it():
     edges = edges[edges.min(axis=1) >= 5]
     feed(tracker, (np.vstack([edges, rng.integers(5, 88, (100, 2))]) for _ in range(20)))
     assert error(tracker, labels) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_whose_pairs_have_mostly_met_has_no_births(seed):
+    rng = np.random.default_rng(seed)
+    tracker = tracked(rng.integers(600, size=(1200, 2)) for _ in range(30))
+    assert feed(tracker, (rng.integers(150, size=(300, 2)) for _ in range(130))) == []
