@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln, xlog1py, xlogy
 
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.graph import ranks
@@ -12,7 +12,9 @@ from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within
 from shoal.auto.frozen import AGES, Frozen
 from shoal.auto.model import Model
-from shoal.state.stored import grown
+
+# In a group of fewer members than this, each one can matter.
+SMALL = 100
 
 
 class Births(NamedTuple):
@@ -116,24 +118,26 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
         same = (np.append(groups, 0)[np.maximum(others, -1)] == groups[owners]) & (others >= 0)
         own, both = (np.bincount(owners, each, frozen.n) for each in (same, same & shared))
         sizes = np.bincount(groups, minlength=frozen.n + 1)
-        ratios = grown(np.maximum(_ratios(groups, own, degrees, ends), 1), len(sizes))
-        gained = trust * xlogy(own, ratios[groups])
+        gained = trust * xlogy(own, np.maximum(_ratios(groups, own, degrees, ends), 1)[groups])
         inside, every = (summed(each, groups, len(sizes)) for each in (own, degrees))
         shares = inside / np.maximum(every, 1)
+        # The members' other ties are the less likely for it.
+        gained += xlog1py(degrees - own, -inside[groups] / (every[groups] + C.shrinkage))
         # A member that keeps up its ties at home is in two communities. The group pays for that.
         twice = own * np.log(2) - np.log(C.odd) / sizes[groups]
         lost = naming + np.minimum((home - both) * nats - expected, twice)
-        keen = gained - degrees * shares[groups] + np.log(sizes[groups]) > lost + both * echo
-        if not (leaving := (groups > 0) & (~keen | (own < 2))).any():
+        keen = gained + np.log(sizes[groups]) > lost + both * echo
+        leaving = (groups > 0) & (~keen | (own < 2))
+        if not (np.bincount(groups, leaving, len(sizes)) * SMALL > sizes).any():
             break
         groups[leaving] = 0
     # A tie within the group is gained once, and not at each end.
-    each = (gained - own - both * echo) / 2 - lost
+    each = (gained - both * echo) / 2 - lost
     evidence = summed(each, groups, len(sizes)) + gammaln(np.maximum(sizes, 1)) - np.log(ends)
     proven = (evidence > C.margin * model.chain.inertia**2) & (sizes > 2)
-    # One that is unproven may lack a member yet.
-    evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1))
-    evidence *= (ratios > C.change) & ~_merging(suspects, groups, sizes)
+    # A small one that is unproven may lack a member yet.
+    evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1) * (sizes < SMALL))
+    evidence *= ~_merging(suspects, groups, sizes)
     whole = proven & _whole(suspects, groups, same, sizes, shares)
     return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shoal.algorithms.graph import distinct, groups
-from shoal.auto.births import Births, Suspects, find_births
+from shoal.auto.births import SMALL, Births, Suspects, find_births
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.frozen import RECENT_BIN
@@ -37,10 +37,11 @@ def seek_births(
     of them whose group has yet to show itself whole."""
     labels, now = engine.labels, engine.ties.clock
     births = _search(engine, slots, seed())
-    # Whoever has two new ties to a group is a suspect too, however few its ties are in all.
-    if births and len(more := np.setdiff1d(_friends(engine, slots, births.groups, 2)[0], slots)):
-        slots = distinct(slots, more)
-        births = _search(engine, slots, seed())
+    if births:  # Whoever has two new ties to a small group is a suspect too, however busy it is.
+        small = np.bincount(births.groups + 1)[births.groups + 1] < SMALL
+        friends = _friends(engine, slots, np.where(small, births.groups, -1), 2)[0]
+        if len(more := distinct(slots, friends)) > len(slots):
+            slots, births = more, _search(engine, more, seed())
     surprises = labels.watches["surprise"]
     surprises[slots[surprises[slots] == np.inf]] = C.surprise
     if births is None:

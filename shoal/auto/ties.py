@@ -40,6 +40,8 @@ class Ties(Stored):
         self.floor = 0.0
         """Ties before this time are gone, whatever the memory is now."""
         self.cursor = 0
+        self._latest = self.codes
+        """While any scratch array lives, the memory of the others is kept for the next update."""
         self._extent = 0
         self._arrivals: list[np.ndarray] = []
 
@@ -64,6 +66,7 @@ class Ties(Stored):
         self.previous = self.clock
         self.clock = max(self.clock + self.step, math.nextafter(self.clock, math.inf), 1e-9)
         kinds, novelty = scratch(len(entries), np.uint8), scratch(len(entries), np.float32)
+        self._latest = kinds
         longest, wanted = int(self.rows["length"][nodes].max()), np.zeros(len(nodes), np.int32)
         times = float(self.horizon), float(self.previous) if adjacent else -1.0, float(self.clock)
         # While the memory is still filling, a full row gets more room.

@@ -151,3 +151,10 @@ def test_noise_whose_pairs_have_mostly_met_has_no_births(seed):
     rng = np.random.default_rng(seed)
     tracker = tracked(rng.integers(600, size=(1200, 2)) for _ in range(30))
     assert feed(tracker, (rng.integers(150, size=(300, 2)) for _ in range(130))) == []
+
+
+def test_a_crowd_of_newcomers_who_meet_nobody_else_is_one_birth():
+    rng, tracker = np.random.default_rng(0), Tracker()
+    for t in range(8):
+        events = tracker.update(rng.integers(3000 * t, 3000 * (t + 1), (15_000, 2))).events
+    assert [(event.kind, event.sizes_after[0] > 2950) for event in events] == [("birth", True)]

@@ -59,6 +59,13 @@ def test_a_tracker_leaves_no_blocks_behind():
     assert not module._pools
 
 
+def test_a_tracker_keeps_the_pool_between_its_updates():
+    tracker = tracked(edges for edges, _ in planted(2, nodes=200, k=2))
+    gc.collect()
+    assert module._pools[os.getpid()].idle
+    assert tracker.t == 1
+
+
 def test_threads_never_share_a_block():
     def work(mark):
         for _ in range(300):
