@@ -96,7 +96,7 @@ class Calibration(Stored):
 
 
 def _weight(share: float, entries: float) -> float:
-    return max(share, min(entries / C.job, 2) / 4)
+    return max(share, min(entries / C.job, 1) / 2)
 
 
 @kernel

@@ -62,8 +62,8 @@ class Constants(NamedTuple):
     """The entries that reviews of the whole memory may read for each new one,"""
     allowance: float = 300_000
     """and in each round besides, which is what lets a small graph be searched thoroughly."""
-    job: int = 200_000
-    """The entries in one review: they fit the cache, and take some milliseconds."""
+    job: int = 400_000
+    """The entries in two reviews side by side: they fit the cache. A graph of more is large."""
     growth: float = 0.1
     """A search is repeated when its evidence has grown by this share; later, if it is fruitless."""
     sweeps: int = 10

@@ -86,8 +86,8 @@ class Engine(Stored):
 
     @property
     def price(self) -> float:
-        """What a revision pays for each tie of a node that it moves: nothing while the labels are
-        new, and little where they say little."""
+        """What a review's revision pays for each tie of a node that it moves: nothing while the
+        labels are new, and little where they say little."""
         return C.inertia * min(self.support, 1) * (self.grown or self.context.levels.finer)
 
     @property

@@ -33,7 +33,7 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
         return []
     rounds = C.recent * stretch(engine)
     overdue = engine.labels.communities["news"] / news_due(engine)
-    return _lots(engine, overdue, max(elapsed / rounds * engine.volumes.sum(), C.job))
+    return _lots(engine, overdue, max(elapsed / rounds * engine.volumes.sum(), C.job / 2))
 
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
@@ -87,6 +87,6 @@ def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
     volumes = engine.volumes[order]
     # The jobs are alike in size, and come in twos, since they run side by side.
-    count = 2 * math.ceil(volumes.sum() / (2.5 * C.job)) if engine.ties.entries > C.job else 1
+    count = 2 * math.ceil(volumes.sum() / (1.25 * C.job)) if 2 * engine.ties.entries > C.job else 1
     breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

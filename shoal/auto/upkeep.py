@@ -47,7 +47,7 @@ class Upkeep(Stored):
     def run(self, slots: np.ndarray, elapsed: float) -> None:
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
-        quota = max(C.job, elapsed * engine.population)
+        quota = max(C.job / 2, elapsed * engine.population)
         allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         changed = False
@@ -163,7 +163,8 @@ class Upkeep(Stored):
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         old = ranks(labels.beliefs["label"][slots])
-        given = engine.pull(), engine.context.k, self.next_seed(), engine.price * engine.grown
+        price = C.inertia * (engine.grown and engine.count > 1)
+        given = engine.pull(), engine.context.k, self.next_seed(), price
         if found := refit(frozen, old, kind, *given):
             self.futile = [0, 0]
             labels.replace(slots, *found, engine.ties.clock)

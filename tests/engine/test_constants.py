@@ -133,9 +133,9 @@ def repeats_keep_apart_those_who_never_meet(_):
 
 def a_ring_needs_no_review(seed):
     rng, labels, tracker = settled(seed, count=10, size=40, inside=0.03, between=0.0003)
-    pairs = np.array(clique(range(0, 400, 40)))
+    pairs = rng.permutation(clique(range(0, 400, 40)))
     with mock.patch.object(tracker.method.upkeep, "run"):
-        ring = days(rng, labels, 6, 0.03, 0.0003, lambda: pairs[rng.random(len(pairs)) < 0.5])
+        ring = days(rng, labels, 9, 0.01, 0.0001, iter(np.split(pairs, 9)).__next__)
         assert "birth" in [event.kind for event in feed(tracker, ring)]
 
 
@@ -180,6 +180,12 @@ def searches_are_earned_without_an_allowance(seed):
     with replaced(allowance=0.0), spy as review:  # Beside a large graph, it is as good as none.
         settled(seed)
     assert any(not call.args[0].recent for call in review.call_args_list)
+
+
+def a_small_graph_is_searched_afresh(seed):
+    with mock.patch.object(upkeep, "refit", wraps=upkeep.refit) as search:
+        settled(seed)
+    assert search.call_count > 3
 
 
 def a_review_holds_part_of_a_large_graph(seed):
@@ -277,7 +283,7 @@ WITHOUT = {
     "surprise": (-np.inf, usual_ties_make_few_suspects),
     "suspects": (1.0, a_crowd_of_suspects_is_thinned),
     "effort": (0.0, searches_are_earned_without_an_allowance),
-    "allowance": (0.0, checks.faint_communities_are_found),
+    "allowance": (0.0, a_small_graph_is_searched_afresh),
     "job": (10**12, a_review_holds_part_of_a_large_graph),
     "growth": (1e-6, searches_wait_for_new_ties),
     "sweeps": (0, polishing_mends_wrong_labels),

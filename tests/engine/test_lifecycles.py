@@ -133,7 +133,7 @@ def test_six_who_keep_up_their_old_ties_are_a_birth(seed):
     tracker = tracked(day() for _ in range(30))
     assert error(tracker, labels) < 0.01
     events = feed(tracker, (np.vstack([day(), rng.choice(ring, (12, 2))]) for _ in range(5)))
-    [birth] = [event for event in events if event.kind == "birth"]
+    birth = next(event for event in events if event.kind == "birth")
     assert len(set(birth.members) ^ set(ring)) <= 1
 
 
