@@ -46,8 +46,8 @@ and resolution, each with and without any weights. Both ignore direction.
 
 {real.streams(seed, references, held_out)}
 
-The method was developed on the streams marked so, and they are no independent test of it. No
-choice in it was made from those held out.
+The method was developed on the streams marked so, and they are no independent test of it. Those
+held out were first scored when its model was complete. Later changes were checked on them too.
 
 ## Recorded contacts
 
