@@ -8,6 +8,10 @@ class ShoalError(ValueError):
     """A bad call, input or setting. The message names the cause; commands print it alone."""
 
 
+class Interrupted(ShoalError):
+    """A failure that may pass, such as a broker that is down. The daemon resumes after it."""
+
+
 def is_whole(value: Any) -> bool:
     """Whether a value is an integer of any type, but not a bool."""
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))

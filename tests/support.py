@@ -1,8 +1,12 @@
 """Helpers that tests share."""
 
 import os
+from pathlib import Path
 
 import pytest
+
+IMPORTABLE = {"PYTHONPATH": str(Path(__file__).parents[1])}
+"""Lets another process import the package, the scripts and the tests."""
 
 
 def require(condition, reason):

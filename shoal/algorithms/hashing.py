@@ -12,6 +12,9 @@ from shoal.algorithms.jit import inline, kernel, prefetch
 ENTRY = np.dtype([("head", "i8"), ("tail", "i4"), ("slot", "i4")])
 """A cell of the table. `slot` is stored plus one, so that zeroed memory is an empty table."""
 
+GOLDEN = np.uint32(0x9E3779B1)
+"""The factor of a Fibonacci hash in 32 bits."""
+
 # Look-ups started ahead of their use: enough to hide a fetch from main memory.
 AHEAD = 64
 # The same for an array that is read or written in order, in a loop with too many to be foreseen.
@@ -96,18 +99,18 @@ def find(table: np.ndarray, heads: np.ndarray, tails: np.ndarray, slots: np.ndar
 
 @kernel
 def insert(table: np.ndarray, heads: np.ndarray, tails: np.ndarray, slots: np.ndarray) -> None:
-    """Enter the keys that `heads` and `tails` hold for these slots."""
-    for slot in slots:
-        cell = table[_cell(table, heads[slot], tails[slot])]
-        cell.head, cell.tail, cell.slot = heads[slot], tails[slot], slot + 1
+    """Enter these keys, with their slots."""
+    for row, slot in enumerate(slots):
+        cell = table[_cell(table, heads[row], tails[row])]
+        cell.head, cell.tail, cell.slot = heads[row], tails[row], slot + 1
 
 
 @kernel
-def remove(table: np.ndarray, heads: np.ndarray, tails: np.ndarray, slots: np.ndarray) -> None:
-    """Take these slots' keys out, moving later cells back so that no search ends early."""
+def remove(table: np.ndarray, heads: np.ndarray, tails: np.ndarray) -> None:
+    """Take these keys out, moving later cells back so that no search ends early."""
     mask = len(table) - 1
-    for slot in slots:
-        hole = _cell(table, heads[slot], tails[slot])
+    for row, head in enumerate(heads):
+        hole = _cell(table, head, tails[row])
         at = (hole + 1) & mask
         while table[at].slot:
             if (at - _home(table, table[at].head)) & mask >= (at - hole) & mask:

@@ -2,22 +2,26 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, get_args
 
-from shoal.connectors.files.log import EdgeLog, read_log
+from shoal.cluster.crew import Crew
+from shoal.cluster.start import crew_for, is_sharded
+from shoal.connectors.files.log import EdgeLog
 from shoal.connectors.files.pace import suggest_window
 from shoal.connectors.files.reading import Reading
 from shoal.connectors.files.results import Labels, Spells, label_columns, labels_of
 from shoal.connectors.files.source import FileSource
+from shoal.connectors.files.spread import SpreadLog, open_log
 from shoal.errors import ShoalError, is_whole
 from shoal.state.partition import Partition, make_frame
 from shoal.stream.durations import SECOND, Window, parse_window, to_seconds
 from shoal.stream.loop import Emit, Loop, Rules
-from shoal.stream.protocols import Sink, Snapshot
+from shoal.stream.protocols import Sink, Snapshot, Source
 from shoal.stream.tracker import Tracker
 from shoal.stream.update import Event
 
@@ -117,7 +121,7 @@ def track(
         directed: As for `Tracker`, and so are `bipartite` and `lasting`. None is as the file says.
         level: "main", "finest", "all" or a number from 0, the finest.
         by: A column that says which graph a row is of. The result is then a dict of runs.
-        options: Those of `Tracker`: `k`, `method`, `init`, `seed`, and so on.
+        options: Those of `Tracker`: `k`, `method`, `init`, `seed`, `shards`, and so on.
 
     >>> log = {"time": [0, 0, 20], "source": ["a", "b", "a"], "target": ["b", "c", "c"]}
     >>> track(log, window="20s").times
@@ -129,12 +133,12 @@ def track(
     settings = {"forget_after": forget_after, **options}
     reading = check_settings(reading, emit, level, settings)
     given = None if window is None else parse_window(window)
-    with read_log(data, reading, keep_text=True) as log:
+    with sharding(settings) as crew, open_log(data, reading, crew, keep_text=True) as log:
         for note in log.notes:
             warnings.warn(note, stacklevel=2)
         cut = log.fitting(given) if given else suggest_window(log)
         sink = _Runs(cut, level)
-        for key, tracker in follow(log, cut, [sink], emit, level, settings).items():
+        for key, tracker in follow(log, cut, [sink], emit, level, settings, crew).items():
             sink.runs[key].tracker = tracker
     return sink.runs[None] if by is None else dict(sink.runs)
 
@@ -146,9 +150,22 @@ def check_settings(reading: Reading, emit: Emit, level: Any, settings: dict[str,
     if level not in ("main", "finest", "all") and not (is_whole(level) and level >= 0):
         raise ShoalError(f"level must be main, finest, all or a number from 0, not {level!r}")
     kinds = {kind: getattr(reading, kind) or False for kind in ("directed", "bipartite", "lasting")}
-    new_tracker(SECOND, **kinds, **settings)
-    is_auto = settings.get("method", "auto") == "auto"
-    return reading if is_auto else replace(reading, directed=kinds["directed"])
+    new_tracker(SECOND, **kinds, **settings | {"shards": 1, "scheduler": None})
+    method = settings.get("method", "auto")
+    if is_sharded(settings.get("shards", 1), settings.get("scheduler"), method) and reading.by:
+        raise ShoalError("shards hold one graph, and `by` makes many: give one or the other")
+    return reading if method == "auto" else replace(reading, directed=kinds["directed"])
+
+
+@contextmanager
+def sharding(settings: dict[str, Any]) -> Iterator[Crew | None]:
+    """The shards that some settings ask for. They are the tracker's, unless tracking fails."""
+    crew = crew_for(settings.get("shards", 1), settings.get("scheduler"))
+    with ExitStack() as stack:
+        if crew:
+            stack.callback(crew.close)
+        yield crew
+        stack.pop_all()
 
 
 def new_tracker(window: int, forget_after: Any = None, **options: Any) -> Tracker:
@@ -167,12 +184,17 @@ def follow(
     emit: Emit,
     level: Any,
     settings: dict[str, Any],
+    crew: Crew | None = None,
 ) -> dict[str | None, Tracker]:
     """Run a log through the daemon's loop, and return the tracker of each graph in it."""
-    new = partial(new_tracker, window.length, **log.kinds, **settings)
+    new = partial(new_tracker, window.length, **log.kinds, **settings | {"shards": crew or 1})
     length, start_of = (window.length, None) if window.regular else (1, window.start)
     rules = Rules(length, new, emit, by_key=log.keyed, level=level, start_of=start_of)
-    with Loop(FileSource(log, window=window), sinks, rules) as loop:
+    source: Source = FileSource(log, window=window)
+    if isinstance(log, SpreadLog):
+        source = spread = log.source(window)
+        rules = replace(rules, new_windows=spread.new_windows)
+    with Loop(source, sinks, rules) as loop:
         loop.run()
     trackers = {key: graph.tracker for key, graph in loop.graphs.items()}
     return trackers if trackers or log.keyed else {None: new()}

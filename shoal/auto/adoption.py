@@ -5,28 +5,26 @@ import numpy as np
 from shoal.algorithms.graph import groups
 from shoal.auto import schedule
 from shoal.auto.constants import C
-from shoal.auto.dividing import scopes_of
 from shoal.auto.engine import Engine
-from shoal.auto.job import Change, Findings
+from shoal.auto.job import Change, Findings, Job
+from shoal.state.index import NO_SLOTS
 
 
-def adopt(
-    engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
-) -> np.ndarray:
+def adopt(engine: Engine, lot: np.ndarray, job: Job, found: Findings) -> np.ndarray:
     """Act on the review of a lot. Returns the members of the communities that it changed."""
-    found = _dated(engine, lot, found)
+    found, members, homes = _dated(engine, lot, found), job.members, job.beliefs["label"].copy()
     unread = engine.labels.communities["patience"][lot] == 0
-    _note(engine, lot, members, found, recent)
+    _note(engine, lot, members, found, job.recent)
     changed = np.zeros(len(lot), bool)
     if found.splits is not None:
-        changed |= _split(engine, members, found, found.splits)
-    if (merges := _outlasting(engine, lot, found.merges, recent)) is not None:
-        changed |= _merge(engine, lot, found, merges)
-    changed = changed[found.blocks.labels]
+        changed |= _split(engine, members, homes, found.splits)
+    if (merges := _outlasting(engine, lot, found.merges, job.recent)) is not None:
+        changed |= _merge(engine, lot, merges)
     # Recent ties give a community its first circles, until all its ties have been read.
-    if (rows := ~changed & (unread[found.blocks.labels] | (not recent))).any():
-        engine.labels.set_circles(members[rows], found.circles[rows])
-    return members[changed]
+    if (redrawn := ~changed & (unread | (not job.recent))).any():
+        rows = redrawn[homes]
+        engine.labels.set_circles(members[rows], found.circles[rows], found.sureness[rows])
+    return members[changed[homes]] if changed.any() else NO_SLOTS
 
 
 def _dated(engine: Engine, lot: np.ndarray, found: Findings) -> Findings:
@@ -53,10 +51,9 @@ def _note(
     engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
 ) -> None:
     """A community with a new suspect is due again at once, beside it."""
-    records, blocks = engine.labels.communities, found.blocks
+    records, circles = engine.labels.communities, found.counts
     again = (found.suspects >= 0) & (found.suspects != records["suspect"][lot])
     records["suspect"][lot] = found.suspects
-    circles = np.bincount(scopes_of(found.circles["label"], blocks.labels), minlength=len(lot))
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)
     # Only full reviews redraw circles, so they come at least every second set of ties.
@@ -73,9 +70,9 @@ def _note(
         records["patience"][lot] = patience * (records["patience"][lot] > 0)
         return
     records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
-    seen = blocks.ties > 0
-    records["inside"][lot[seen]] = blocks.inside_shares()[seen]
-    engine.calibration.learn_lifts(blocks if found.splits is None else found.after)
+    seen = ~np.isnan(found.inside)
+    records["inside"][lot[seen]] = found.inside[seen]
+    engine.calibration.learn_lifts(found.marks)
 
 
 def _outlasting(
@@ -99,38 +96,31 @@ def _outlasting(
     return merges._replace(evidence=evidence, ages=merges.ages + waited) if evidence.any() else None
 
 
-def _split(
-    engine: Engine,
-    members: np.ndarray,
-    found: Findings,
-    splits: Change,
-) -> np.ndarray:
+def _split(engine: Engine, members: np.ndarray, homes: np.ndarray, splits: Change) -> np.ndarray:
     labels, done = engine.labels, np.zeros(len(splits.evidence), bool)
-    starts = np.searchsorted(found.blocks.labels, np.arange(len(done) + 1))
-    inside = found.after.inside_shares()
+    starts = np.searchsorted(homes, np.arange(len(done) + 1))
     for whole in np.flatnonzero(splits.evidence):
         rows = slice(starts[whole], starts[whole + 1])
         parts, own = np.unique(splits.parts[rows], return_inverse=True)
         if len(parts) > 1:
             given = splits.evidence[whole], _since(engine, splits.ages[whole]), engine.ties.clock
             numbers = labels.split(members[rows], own, *given)
-            labels.communities["inside"][numbers], done[whole] = inside[parts], True
+            labels.communities["inside"][numbers], done[whole] = splits.inside[parts], True
     return done
 
 
-def _merge(engine: Engine, lot: np.ndarray, found: Findings, merges: Change) -> np.ndarray:
+def _merge(engine: Engine, lot: np.ndarray, merges: Change) -> np.ndarray:
     """Silent members go along, so this costs every slot."""
     labels, everyone = engine.labels, engine.context.membership.labels
     done, wholes = merges.evidence[merges.wholes] > 0, np.full(len(labels.communities) + 1, -1)
     wholes[lot[done]] = merges.wholes[done]
     slots = np.flatnonzero(wholes[everyone] >= 0).astype(np.int32)
-    inside = found.blocks.joined(merges.wholes).inside_shares()
     for whole, rows in enumerate(groups(wholes[everyone[slots]])):
         if len(rows):
             parts = merges.wholes == whole
             given = merges.evidence[whole], _since(engine, merges.ages[whole]), engine.ties.clock
             record = labels.communities[labels.merge(slots[rows], *given)]
-            record["inside"] = inside[whole]
+            record["inside"] = merges.inside[whole]
             record["patience"] = C.growth * engine.volumes[lot[parts]].sum()
     return done
 

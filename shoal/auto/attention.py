@@ -8,8 +8,11 @@ from numpy import float32, uint32, uint64
 from shoal.algorithms.approximate import exp, log
 from shoal.algorithms.hashing import AHEAD
 from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.scratch import scratch
+from shoal.algorithms.threads import spread
 from shoal.auto.constants import C
 from shoal.auto.rows import ENDED, IGNORED, NEW
+from shoal.auto.shards import Shard
 
 WATCH = np.dtype(
     [
@@ -25,20 +28,94 @@ WATCH = np.dtype(
     ],
     align=True,
 )
-DOUBTED, BURSTING = 1, 2
-# Novelty is tallied in whole parts, so that the sum is the same on any number of threads.
+HEARD = np.dtype(
+    [
+        (name, "f4")
+        for name in (
+            "count",  # A node's entries in a snapshot,
+            "away",  # those that lead out of its community,
+            "new",  # those that are new ties,
+            "strange",  # and those that are both.
+            "news",  # Their novelty,
+            "lead",  # that with its community less that with the strongest rival,
+            "proof",  # and the same less that with its last one.
+        )
+    ]
+)
+DOUBTED, BURSTING, SURER = 1, 2, 4
+# Novelty is tallied in whole parts, so that the sum is the same on any number of threads or shards.
 UNIT = 1024
 # A row is read again only after contacts of this share of its length, so that long ones stay cheap.
 LEAST_NEWS, LEAST_HUB_NEWS = 1 / 64, 1 / 4
 
 
+def listen(
+    shard: Shard, nodes: np.ndarray, communities: int, census: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each node of a shard's snapshot has `HEARD`, and the tallies of `_hear`."""
+    _, starts, entries, _ = shard.snapshot
+    heard, known = scratch(len(nodes), HEARD), shard.known
+    given = entries, shard.kinds, shard.novelty, known.numbers, known.watches, census
+
+    def part(start: int, stop: int) -> np.ndarray:
+        votes, tallies = np.zeros(communities + 1, np.float32), np.zeros((IGNORED + 2, 2), int)
+        _hear(
+            nodes[start:stop], starts[start : stop + 1], *given, votes, tallies, heard[start:stop]
+        )
+        return tallies
+
+    return heard, np.sum(spread(part, len(nodes), len(entries)), axis=0)
+
+
 @kernel
-def glance(
+def _hear(
     nodes: np.ndarray,
     starts: np.ndarray,
     entries: np.ndarray,
     kinds: np.ndarray,
     novelty: np.ndarray,
+    labels: np.ndarray,
+    watches: np.ndarray,
+    census: float,
+    votes: np.ndarray,
+    tallies: np.ndarray,
+    heard: np.ndarray,
+) -> None:
+    """Also count the entries by kind and by whether they are inside; the last row of `tallies` has
+    their novelty. A contact is at least as novel as `census`."""
+    last = uint64(len(entries) - 1)
+    for place, node in enumerate(nodes):
+        own, before, sums = labels[node], watches[node].before, heard[place]
+        span = range(uint64(starts[place]), uint64(starts[place + 1]))
+        total = home = away = rival = new = strange = known = proof = float32(0)
+        for at in span:
+            prefetch(labels, entries[min(at + uint64(AHEAD), last)] >> 1)
+            theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
+            weight = max(novelty[at], float32(census)) * float32(kind != IGNORED)
+            inside = theirs == own
+            tallies[kind, uint32(inside)] += 1
+            known += weight * float32(theirs >= 0)
+            proof += weight * (float32(inside) - float32(theirs == before))
+            total += weight
+            away += float32(not inside)
+            home += weight * float32(inside) * (float32(-1) if kind == ENDED else float32(1))
+            new += float32(kind == NEW)
+            strange += float32((kind == NEW) & (not inside))
+            votes[uint32(theirs + 1)] += weight * float32(not inside)
+        for at in span:
+            theirs = uint32(labels[uint32(entries[at] >> 1)] + 1)
+            rival, votes[theirs] = max(rival, votes[theirs]), 0
+        if own >= 0:
+            tallies[IGNORED + 1, 0] += int(UNIT * (known - home * (home > 0)))
+            tallies[IGNORED + 1, 1] += int(UNIT * home * (home > 0))
+        sums.count, sums.away, sums.new = starts[place + 1] - starts[place], away, new
+        sums.strange, sums.news, sums.lead, sums.proof = strange, total, home - rival, proof
+
+
+@kernel
+def heed(
+    nodes: np.ndarray,
+    heard: np.ndarray,
     labels: np.ndarray,
     confidence: np.ndarray,
     beliefs: np.ndarray,
@@ -47,64 +124,41 @@ def glance(
     rates: np.ndarray,
     horizon: float,
     now: float,
-    census: float,
     ceiling: float,
     noise: float,
     breaking: float,
-    votes: np.ndarray,
-    tallies: np.ndarray,
     news: np.ndarray,
     flags: np.ndarray,
 ) -> None:
     """Lower each node's margin by a bound on what its news can say against its label, and flag it.
 
-    Also writes each node's novelty, and counts the entries by kind and by whether they are inside;
-    the last row of `tallies` has their novelty. Good news raises the confidence of the rest.
-    A contact is at least as novel as `census`; marks can say about `noise` nats each, and a
-    contact elsewhere can break a habit by `breaking` more.
+    Also writes each node's novelty. Good news raises the confidence of the rest. Marks can say
+    about `noise` nats each, and a contact elsewhere can break a habit by `breaking` more.
     """
-    last = uint64(len(entries) - 1)
     for place, node in enumerate(nodes):
-        own, watch, belief = labels[node], watches[node], beliefs[node]
-        span = range(uint64(starts[place]), uint64(starts[place + 1]))
+        own, watch, belief, sums = labels[node], watches[node], beliefs[node], heard[place]
         watch.joined = watch.joined or now
         young = now - watch.joined < C.burst or own < 0 or rates[own].prior > 1 - 1e-6
-        total = home = away = rival = burst = known = proof = float32(0)
-        for at in span:
-            prefetch(labels, entries[min(at + uint64(AHEAD), last)] >> 1)
-            theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
-            weight = max(novelty[at], float32(census)) * float32(kind != IGNORED)
-            inside = theirs == own
-            tallies[kind, uint32(inside)] += 1
-            known += weight * float32(theirs >= 0)
-            proof += weight * (float32(inside) - float32(theirs == watch.before))
-            total += weight
-            away += float32(not inside)
-            home += weight * float32(inside) * (float32(-1) if kind == ENDED else float32(1))
-            burst += float32((kind == NEW) & (young | (not inside)))
-            votes[uint32(theirs + 1)] += weight * float32(not inside)
-        for at in span:
-            theirs = uint32(labels[uint32(entries[at] >> 1)] + 1)
-            rival, votes[theirs] = max(rival, votes[theirs]), 0
-        count, length = float32(starts[place + 1] - starts[place]), rows[node].length
-        news[place], flags[place] = total, 0
-        watch.unread, watch.proof = watch.unread + count, watch.proof + proof
+        count, length = sums.count, rows[node].length
+        news[place], flags[place] = sums.news, 0
+        watch.unread, watch.proof = watch.unread + count, watch.proof + sums.proof
         if own < 0:
             flags[place] = DOUBTED
         else:
-            tallies[IGNORED + 1, 0] += int(UNIT * (known - home * (home > 0)))
-            tallies[IGNORED + 1, 1] += int(UNIT * home * (home > 0))
-            gain = (home - rival) * log(max(rates[own].ratio, float32(1)))
-            gain -= noise * math.sqrt(count) + breaking * max(2.0 * float(away) - float(count), 0.0)
+            gain = sums.lead * log(max(rates[own].ratio, float32(1)))
+            gain -= noise * math.sqrt(count) + breaking * max(
+                2.0 * float(sums.away) - float(count), 0.0
+            )
             belief.margin = min(belief.margin, ceiling) + gain
             if belief.margin < (C.sure if gain <= 0 else C.sure / 2):
                 least = LEAST_HUB_NEWS if belief.hub > 0.5 else LEAST_NEWS
                 flags[place] = DOUBTED * (watch.unread >= least * length)
             elif gain > 0 and belief.hub < 0.5:
-                sure = 1 / (1 + exp(-min(belief.margin, ceiling)))
-                confidence[node] = belief.sure = max(belief.sure, sure)
+                sure, was = 1 / (1 + exp(-min(belief.margin, ceiling))), belief.sure
+                confidence[node] = belief.sure = max(was, sure)
                 belief.doubt = min(belief.doubt, 1 - belief.sure)
-        if burst:
+                flags[place] = SURER * (belief.sure > was)
+        if burst := sums.new if young else sums.strange:
             watch.burst = watch.burst * exp(max((watch.bursting - now) / C.burst, -60)) + burst
             watch.bursting, usual = now, 0.0
             if now - watch.joined >= C.burst:

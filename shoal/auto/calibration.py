@@ -1,12 +1,14 @@
 """What is usual for a tie's marks, and what they tell beyond that."""
 
+from typing import Any
+
 import numpy as np
 from numpy import float32
 
 from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.threads import spread
 from shoal.auto.constants import C
-from shoal.auto.description import Blocks
+from shoal.auto.description import MarkSample
 from shoal.auto.frozen import (
     CLASSES,
     COHORTS,
@@ -17,8 +19,10 @@ from shoal.auto.frozen import (
     log_weight,
     repeat_level,
 )
+from shoal.auto.labels import Labels
 from shoal.auto.marks import Marks
 from shoal.auto.rows import span_of
+from shoal.auto.shards import Shard
 from shoal.auto.ties import Ties
 from shoal.state.stored import Stored
 
@@ -52,13 +56,12 @@ class Calibration(Stored):
         """The standard deviation of what a tie's marks say, in nats."""
 
     def learn_scale(
-        self, ties: Ties, profiles: np.ndarray, slots: np.ndarray, arcs: bool, share: float
+        self, ties: Ties, labels: Labels, slots: np.ndarray, arcs: bool, share: float
     ) -> None:
         """Write these nodes' usual marks in their profiles, and learn everyone's from them."""
         self.entries = ties.entries if share >= 1 else min(self.entries, ties.entries)
-        sums, cohorts = np.zeros((5, len(slots), 2)), np.zeros((2, 2, COHORTS))
-        given = *ties.arena, ties.horizon, sums
-        spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 4 * len(slots))
+        sums = ties.shards.ask(_row_sums, slots, given=[ties.horizon]).joined()
+        sums, profiles = np.ascontiguousarray(sums.swapaxes(0, 1)), labels.profiles
         counts, contacts, weights = sums[:3]
         products, squares = sums[3:].sum(axis=(1, 2))
         total, nodes = max(counts.sum(), 1), np.count_nonzero(counts)
@@ -69,6 +72,7 @@ class Calibration(Stored):
         among = max(among / max(total - nodes, 1), 1e-12)
         profiles["usual"][slots] = offsets / (counts + max(variance / among - 1, 1))
         profiles["contacts"][slots] = contacts
+        labels.outdate(slots, "marks")
         scatter = max(variance - 2 * among, variance / 16, LEAST_SPREAD**2) ** 0.5
         dispersion = max(products / max(contacts.sum(), 1) - contacts.sum() / total, 1)
         share = _weight(share, total)
@@ -77,19 +81,20 @@ class Calibration(Stored):
         self.spread += share * float(scatter - self.spread)
 
         sample = slots[:: int(total) // SAMPLE + 1].copy()
-        _sum_cohorts(sample, *ties.arena, profiles, arcs, ties.horizon, ties.clock, cohorts)
+        given = arcs, ties.horizon, ties.clock
+        cohorts = sum(ties.shards.ask(_cohorts, sample, given=given).results)
         self.cohorts += cohorts - share * self.cohorts
         counts, repeats = self.cohorts
         typical = max(repeats[0].sum() / max(counts[0].sum(), 1), 1e-9)
         means = (repeats + 1e-3 * typical) / (counts + 1e-3)
         self.repeats = (means / [[typical], [1]]).astype(np.float32)
 
-    def learn_lifts(self, blocks: Blocks) -> None:
+    def learn_lifts(self, sample: MarkSample) -> None:
         """Learn how marks differ inside and between."""
-        kept = 1 - _weight(blocks.kind.share, len(blocks.frozen.entries))
-        self.sums = kept * self.sums + np.array(blocks.mark_sums())
-        self.histograms = kept * self.histograms + blocks.marks.histograms
-        ratios = Marks(self.histograms, blocks.kind.trust).log_ratios(*self.sums)
+        kept = 1 - _weight(sample.kind.share, sample.entries)
+        self.sums = kept * self.sums + sample.sums
+        self.histograms = kept * self.histograms + sample.histograms
+        ratios = Marks(self.histograms, sample.kind.trust).log_ratios(*self.sums)
         chances = np.outer(*self.histograms) + 1e-9
         self.lifts = np.exp(ratios)
         self.noise = float(np.average(ratios**2, weights=chances)) ** 0.5
@@ -97,6 +102,20 @@ class Calibration(Stored):
 
 def _weight(share: float, entries: float) -> float:
     return max(share, min(entries / C.job, 1) / 2)
+
+
+def _row_sums(shard: Shard, slots: np.ndarray, horizon: float) -> np.ndarray:
+    sums = np.zeros((5, len(slots), 2))
+    given = *shard.arena.arrays, horizon, sums
+    spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 4 * len(slots))
+    return sums.swapaxes(0, 1)
+
+
+def _cohorts(shard: Shard, slots: np.ndarray, *given: Any) -> np.ndarray:
+    """Its terms have so few digits that their sum is exact, and so the same on any shards."""
+    cohorts = np.zeros((2, 2, COHORTS))
+    _sum_cohorts(slots, *shard.arena.arrays, shard.known.profiles, *given, cohorts)
+    return cohorts
 
 
 @kernel

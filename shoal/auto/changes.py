@@ -1,5 +1,7 @@
 """Whether a split or a merge is to be made, and whether it is a change or a revision."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import xlogy
 
@@ -12,16 +14,23 @@ from shoal.auto.sums import TIES
 
 
 def judged(
-    job: Job, fine: Blocks, coarse: Blocks, wholes: np.ndarray, refunds: np.ndarray, sign: int
+    job: Job,
+    others: Callable[[], Frozen],
+    fine: Blocks,
+    coarse: Blocks,
+    wholes: np.ndarray,
+    refunds: np.ndarray,
+    sign: int,
 ) -> Change | None:
-    """Weigh the parts against their wholes; `sign` is 1 to favour the parts, and -1 the wholes."""
+    """Weigh the parts against their wholes; `sign` is 1 to favour the parts, and -1 the wholes.
+    `others` gives all the ties if the job has the recent ones, and the other way round."""
     saved = sign * (fine.saved_over(coarse, wholes) + refunds)
     saved[np.bincount(wholes) < 2] = 0
     if not (saved > C.margin).any():
         return None
     evidence, ages = saved.copy(), np.zeros(len(saved))
     if job.grown or not job.young:
-        evidence, ages = _in_time(job, fine, coarse, wholes, saved, refunds, sign)
+        evidence, ages = _in_time(job, others(), fine, coarse, wholes, saved, refunds, sign)
     largest = np.zeros(len(saved))
     np.maximum.at(largest, wholes, fine.ties)
     moved = 2 * (summed(fine.ties, wholes) - largest)
@@ -30,11 +39,16 @@ def judged(
         # Where most communities have circles, one does not change level merely because it is large.
         evidence *= (ages > 0) | ~fine.siblings(coarse, wholes)
     evidence[(evidence <= least) | (saved <= least)] = 0
-    return Change(fine.labels, wholes, evidence, ages) if evidence.any() else None
+    if not evidence.any():
+        return None
+    return Change(
+        wholes, evidence, ages, (fine if sign > 0 else fine.joined(wholes)).inside_shares()
+    )
 
 
 def _in_time(
     job: Job,
+    others: Frozen,
     fine: Blocks,
     coarse: Blocks,
     wholes: np.ndarray,
@@ -44,7 +58,7 @@ def _in_time(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each whole's evidence, and the age of its change or 0. Where the ties between its parts have
     changed, the recent ones decide. Elsewhere all do."""
-    other = Blocks.of(job.freeze(not job.recent), fine.labels, fine.kind, fine.scopes)
+    other = Blocks.of(others, fine.labels, fine.kind, fine.scopes)
     also = sign * (other.saved_over(other.joined(wholes), wholes) + refunds)
     recent, every = (fine, other) if job.recent else (other, fine)
     lately, overall = (saved, also) if job.recent else (also, saved)

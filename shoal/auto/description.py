@@ -50,6 +50,15 @@ class Kind(NamedTuple):
     """These nodes' share of all activity."""
 
 
+class MarkSample(NamedTuple):
+    """What some entries show of marks: as `Blocks.mark_sums` gives it, and their classes."""
+
+    sums: np.ndarray
+    histograms: np.ndarray
+    entries: int
+    kind: Kind
+
+
 class Blocks:
     """A labelling of frozen nodes, with its sums. `scopes` has the scope of each label."""
 
@@ -142,6 +151,10 @@ class Blocks:
         """The ties and their marks, inside and between, over all scopes."""
         inside, whole = self._totals[:, :, :REPEATS].sum(axis=0)
         return inside, whole - inside
+
+    def mark_sample(self) -> MarkSample:
+        sums, entries = np.array(self.mark_sums()), len(self.frozen.entries)
+        return MarkSample(sums, self.marks.histograms, entries, self.kind)
 
     def lifts(self) -> np.ndarray:
         return np.exp(self.marks.log_ratios(*self.mark_sums()))

@@ -101,14 +101,13 @@ def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, k
 
 def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Division:
     """Alternate belief propagation with merges, while they change anything."""
-    beliefs, nodes = certain(blocks.labels, 0.8), np.arange(len(scopes), dtype=np.int32)
-    count, work = int(scopes.max()) + 1, 0
+    beliefs, count, work = certain(blocks.labels, 0.8), int(scopes.max()) + 1, 0
     while True:
         for _ in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
-            infer(blocks.frozen, nodes, beliefs, blocks.model(), beliefs, C.sure)
+            infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
-            if np.count_nonzero(before != blocks.labels) * 200 < len(nodes):
+            if np.count_nonzero(before != blocks.labels) * 200 < len(scopes):
                 break
         if not merging:
             break
@@ -118,7 +117,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
         blocks, beliefs = fewer, regrouped(beliefs, groups)
     # The beliefs handed back are given everyone else's label, as a refund needs them.
     given, found = certain(blocks.labels), beliefs.copy()
-    infer(blocks.frozen, nodes, given, blocks.model(), found, C.sure)
+    infer(blocks.frozen, given, given, blocks.model(), found, C.sure)
     same = found["label"] == beliefs["label"]
     beliefs["sure"], beliefs["doubt"] = (
         np.where(same, found["sure"], 0.5),

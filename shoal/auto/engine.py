@@ -1,37 +1,26 @@
 """The default method's state, and the reading of it that the filter and upkeep share."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from shoal.algorithms.approximate import log
 from shoal.algorithms.jit import kernel
-from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto.calibration import Calibration
 from shoal.auto.constants import C
 from shoal.auto.description import Kind
 from shoal.auto.drift import Drift
 from shoal.auto.estimates import Estimates
-from shoal.auto.frozen import (
-    BATCH,
-    ENTRY,
-    HUB,
-    MIDDLE,
-    PERIODS,
-    Frozen,
-    Scale,
-    age_bins,
-    freeze,
-    pool_periods,
-)
+from shoal.auto.frozen import MIDDLE, PERIODS, Scale, age_bins
 from shoal.auto.labels import Labels
 from shoal.auto.model import RATES, Chain, Model, pull_of, rates_of
-from shoal.auto.posterior import BELIEF, NEVER, infer
-from shoal.auto.propagation import MOST_COMMUNITIES, propagate
+from shoal.auto.posterior import infer
+from shoal.auto.propagation import MOST_COMMUNITIES, propagated
+from shoal.auto.reader import Reader
 from shoal.auto.seating import seats
+from shoal.auto.shards import Shard, Shards
+from shoal.auto.spread import Spread
 from shoal.auto.ties import Ties
 from shoal.state.method import Context
 from shoal.state.stored import Stored
@@ -49,7 +38,9 @@ class Engine(Stored):
 
     def __init__(self, context: Context) -> None:
         self.context, self.arcs = context, context.directed or context.bipartite
-        self.ties, self.labels = Ties(context.lasting), Labels(context)
+        self.labels = Labels(context)
+        self.shards = Spread(self.labels, context.crew) if context.crew else Shards(self.labels)
+        self.ties = Ties(self.shards, context.lasting)
         self.calibration, self.drift, self.estimates = Calibration(), Drift(), Estimates()
         self.rates = np.zeros(0, RATES)
         self.population = 1.0
@@ -124,7 +115,7 @@ class Engine(Stored):
         slots = self.refit()
         self.grown = bool(self.past > ties.entries * (2 - self.grown) / 3)
         if ties.entries * C.mingle > calibration.entries:  # Profiles must keep up with growth.
-            calibration.learn_scale(ties, self.labels.profiles, slots, self.arcs, 1.0)
+            calibration.learn_scale(ties, self.labels, slots, self.arcs, 1.0)
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)
         self.drift.count_moves(self.labels, slots, ties.clock, elapsed, self.count)
         blindness = max(1 - self.support / max(calibration.noise, 1e-9), 0)
@@ -164,103 +155,62 @@ class Engine(Stored):
             labels.place(slots, int(sizes.argmax()), 1.0, now)
             return
         labels.beliefs["settled"][slots] = now - labels.watches["labelled"][slots]
-        found, total = np.empty(len(slots), BELIEF), int(self.ties.rows["length"][slots].sum())
-        model, lot = self.model(), max(LOT * len(slots) // (total + 1), 1)
-
-        def part(start: int, stop: int) -> None:
-            for first in range(start, stop, lot):
-                rows = slice(first, min(first + lot, stop))
-                infer(self.own_ties(slots[rows]), slots[rows], labels.beliefs, model, found[rows])
-
-        spread(part, len(slots), total)
-        labels.believe(slots, found, now)
+        own, given = (
+            (labels.floors[slots], labels.beliefs.take(slots)),
+            (self.reader(), self.model()),
+        )
+        labels.believe(slots, self.shards.ask(_posteriors, slots, *own, given=given).joined(), now)
 
     def propagate(self, slots: np.ndarray) -> None:
         """Improve the beliefs of all the active nodes by messages along their ties."""
-        numbers, found, model = np.flatnonzero(self.sizes), self.labels.beliefs[slots], self.model()
-        with self.placing(slots):
-            frozen = self.reviewed_ties(slots)
-        held, sure = found["label"][:, None] == numbers, found["sure"][:, None].clip(0.01, 0.99)
-        chances = np.where(held, sure, (1 - sure) / (len(numbers) - 1)).astype(float)
-        chances = propagate(frozen, chances, model._replace(rates=model.rates[numbers]))
-        order = np.argsort(-chances * np.where(held, model.chain.loyalty, 1), kind="stable")[:, :2]
-        found["label"], found["rival"] = numbers[order].T
-        found["sure"], found["doubt"] = np.take_along_axis(chances, order, 1).T
-        found["settled"] = NEVER
-        # Those who are sure, or in no community, are left to the filter.
-        rows = (found["margin"] < C.sure) & (found["hub"] < 0.5) & (np.diff(frozen.starts) > 0)
-        self.labels.believe(slots[rows], found[rows], self.ties.clock)
+        given = self.labels.beliefs[slots], np.flatnonzero(self.sizes), self.model()
+        with self.shards.placing(slots):
+            found = self.shards.job(propagated, self.reader(), slots, *given)
+        self.labels.believe(*found, self.ties.clock)
 
     def seat(self, slots: np.ndarray) -> None:
         """Put nodes that are new to a community in the circle there that most ties lead to."""
-        given = self.context.membership.labels, self.context.levels.circles, self.pull()
-        self.labels.seat(slots, *seats(self.own_ties(slots), slots, *given))
+        floors, given = self.labels.floors[slots], (self.reader(), self.pull())
+        found = self.shards.ask(seats, slots, floors, given=given).joined()
+        self.labels.seat(slots, found["partner"], found["share"])
 
-    def own_ties(self, slots: np.ndarray) -> Frozen:
-        """The ties that speak of where these nodes are."""
-        return self._freeze(slots, self.labels.floors[slots], -1)
-
-    def current_ties(self, slots: np.ndarray) -> Frozen:
-        """These nodes' ties, but for those from before either end left by a move of its own.
-        Those from before a birth or a split still say where the new community belongs."""
-        frozen, labels = self._freeze(slots, np.zeros(len(slots)), -1, moves=False), self.labels
-        since = labels.profiles["since"] * labels.watches["jumped"]
-        since = np.maximum(since[slots][frozen.owners()], since[frozen.entries["other"]])
-        return frozen.only(
-            (since == 0) | (MIDDLE[frozen.entries["last"]] < self.ties.clock - since)
-        )
-
-    @contextmanager
-    def placing(self, slots: np.ndarray) -> Iterator[None]:
-        """A context in which these nodes have their places, for `reviewed_ties`."""
-        self.labels.profiles["place"][slots] = np.arange(len(slots))
-        yield
-        self.labels.profiles["place"][slots] = -1
-
-    def reviewed_ties(self, slots: np.ndarray, first: int = 0, window: float = np.inf) -> Frozen:
-        """The ties of the last `window` rounds, of nodes that have the places from `first` on.
-        Hubs are left out, and so is a tie from before either end moved."""
-        profiles = self.labels.profiles
-        floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
-        floors = np.maximum(floors, self.ties.clock - window)
-        frozen = self._freeze(slots, floors, first)
-        least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), C.period * self.inertia)
-        pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
-        return frozen
-
-    def _freeze(
-        self,
-        slots: np.ndarray,
-        floors: np.ndarray,
-        first: int,
-        moves: bool = True,
-    ) -> Frozen:
+    def reader(self) -> Reader:
         ties, usual = self.ties, self.calibration
-        size = int(ties.rows["length"][slots].sum())
-        starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
         scale = Scale(
             now=ties.clock,
             horizon=ties.horizon,
             period=np.inf if ties.lasting else C.memory / PERIODS,
             arcs=self.arcs,
-            moves=moves,
+            moves=True,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,
             rest=C.rest * usual.dispersion,
             centre=usual.centre,
             spread=usual.spread,
         )
-        state = *ties.arena, self.labels.profiles, scale, usual.repeats
-        freeze(
-            slots,
-            np.maximum(floors, ties.horizon),
-            *state,
-            first,
-            np.zeros(1, BATCH),
-            starts,
-            entries,
-        )
-        return Frozen(starts, entries[: starts[-1]])
+        return Reader(scale, usual.repeats, C.period * self.inertia)
+
+
+def _posteriors(
+    shard: Shard,
+    slots: np.ndarray,
+    floors: np.ndarray,
+    own: np.ndarray,
+    reader: Reader,
+    model: Model,
+) -> np.ndarray:
+    """The nodes' new beliefs, in place of their `own`."""
+    total = int(shard.arena.rows["length"][slots].sum())
+    lot = max(LOT * len(slots) // (total + 1), 1)
+
+    def part(start: int, stop: int) -> None:
+        for first in range(start, stop, lot):
+            rows = slice(first, min(first + lot, stop))
+            frozen = reader.local_ties(shard, slots[rows], floors[rows])
+            infer(frozen, own[rows], shard.known.beliefs, model, own[rows])
+
+    spread(part, len(slots), total)
+    return own
 
 
 @kernel

@@ -159,6 +159,7 @@ def tabulate(
             table[uint32(after[entry.last]), column, lane] += ended
             last[OUT, lane] += kept * float32(1e-6)  # So that these bins do not count as empty.
             table[uint32(after[entry.last]), OUT, lane] -= ended * float32(1e-6)
+            earlier[OUT, lane] = max(earlier[OUT, lane], ended * float32(-1e-6))
     for place in range(CANDIDATES - 1, -1, -1):  # The first of a family has all its ties.
         if names[place] >= 0 and rates[names[place]].kin:
             first = 0

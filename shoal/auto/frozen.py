@@ -1,13 +1,16 @@
 """Some nodes' ties, copied out with their dates and marks. All inference reads this form."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from shoal.algorithms.approximate import log, log2, octave
+from shoal.algorithms.hashing import GOLDEN
 from shoal.algorithms.jit import inline, kernel, pick, prefetch
+from shoal.algorithms.scratch import scratch
 from shoal.auto.constants import C
 from shoal.auto.rows import span_of
 
@@ -48,7 +51,6 @@ PROFILE = np.dtype(
     ]
 )
 HUB = -2
-GOLDEN = uint32(0x9E3779B1)
 # Ties that began this many age bins ago have had time to repeat.
 MATURE = 10
 COHORTS = 32
@@ -108,6 +110,27 @@ class Scale(NamedTuple):
     centre: float
     spread: float
     """Of log weights, as in `Calibration`."""
+
+
+def interleaved(parts: Sequence[Frozen], places: Sequence[np.ndarray]) -> Frozen:
+    """The nodes of some parts as one, in which each part's have these places."""
+    starts = np.zeros(sum(map(len, places)) + 1, np.int64)
+    for part, own in zip(parts, places, strict=True):
+        starts[1:][own] = np.diff(part.starts)
+    whole = Frozen(starts.cumsum(), scratch(starts.sum(), ENTRY))
+    for part, own in zip(parts, places, strict=True):
+        _copy_rows(*part, own, *whole)
+    return whole
+
+
+@kernel
+def _copy_rows(
+    starts: np.ndarray, entries: np.ndarray, places: np.ndarray, to: np.ndarray, copies: np.ndarray
+) -> None:
+    for node, place in enumerate(places):
+        shift = uint64(to[place] - starts[node])
+        for at in range(uint64(starts[node]), uint64(starts[node + 1])):
+            copies[at + shift] = entries[at]
 
 
 def age_bins(ages: np.ndarray) -> np.ndarray:
@@ -222,13 +245,14 @@ def freeze(
     scale: Scale,
     repeats: np.ndarray,
     offset: int,
+    placed: int,
     room: np.ndarray,
     starts: np.ndarray,
     entries: np.ndarray,
 ) -> None:
     """Write each node's ties with a contact since its floor, but for those to hubs, and to nodes
-    that have moved since. A review numbers partners by their place, less `offset`; for anyone else
-    `offset` is negative. `repeats` has the two factors of a tie's usual repeats."""
+    that have moved since. A review of so many `placed` nodes numbers partners by their place, less
+    `offset`, which is negative otherwise. `repeats` has the factors of a tie's usual repeats."""
     size, held, starts[0], batch = uint64(0), uint64(0), 0, room[0]
     for place, node in enumerate(nodes):
         own, row, floor = profiles[node], rows[node], floors[place]
@@ -252,7 +276,7 @@ def freeze(
             start = max(floor, other.since * scale.moves)
             entry.other, entry.incoming = partner, incoming
             if offset >= 0:
-                inside = uint32(other.place - offset) < uint32(len(nodes))
+                inside = uint32(other.place - offset) < uint32(placed)
                 entry.other = pick(inside, int32(other.place - offset), int32(-2 - other.label))
             batch.age[held], batch.lag[held] = scale.now - tie.last, tie.lag
             batch.contacts[held], batch.traffic[held] = tie.contacts, tie.traffic

@@ -10,11 +10,33 @@ from shoal.auto.description import Blocks, Kind
 from shoal.auto.dividing import certain, cluster, scopes_of
 from shoal.auto.frozen import Frozen
 from shoal.auto.merging import merged
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
 from shoal.auto.sums import TIES
 from shoal.state.levels import MOST_LEVELS
 
 # Of all levels, one is the main one and one may be finer.
 MOST_COARSER = MOST_LEVELS - 2
+
+
+def ranking(
+    shard: Shard,
+    reader: Reader,
+    sample: np.ndarray,
+    positions: np.ndarray,
+    volumes: np.ndarray,
+    kind: Kind,
+    known: np.ndarray,
+    seed: int,
+) -> tuple[int, list[np.ndarray], np.ndarray | None]:
+    """The entries of a sample of nodes, the `ancestry` that they show of the communities that have
+    these `positions`, and those communities' `kin_shares`."""
+    frozen, own = reader.current_ties(shard, sample), positions[shard.known.profiles["label"]]
+    owners, kind = sample[frozen.owners()], kind._replace(simple=False, habits=False)
+    between = contracted(owners, frozen.entries, own, len(volumes), kind.arcs)
+    found = ancestry(between, volumes, kind, known, seed)
+    kin = kin_shares(own[owners], own[frozen.entries["other"]], found[0]) if found else None
+    return len(frozen.entries), found, kin
 
 
 def contracted(

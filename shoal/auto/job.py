@@ -1,18 +1,19 @@
 """What a review is given, and what it hands back."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from shoal.auto.description import Blocks, Kind
-from shoal.auto.frozen import Frozen
+from shoal.auto.description import Kind, MarkSample
 from shoal.auto.model import Model
+from shoal.auto.reader import Reader
 
 
 class Job(NamedTuple):
-    freeze: Callable[[bool], Frozen]
-    """The members' ties: the recent ones, or all."""
+    reader: Reader
+    members: np.ndarray
+    first: int
+    """The first of the members' places."""
     beliefs: np.ndarray
     """The members' beliefs, with their communities numbered from 0."""
     circles: np.ndarray | None
@@ -40,27 +41,34 @@ class Job(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Communities that divide or join. The last two arrays have an item for each whole."""
+    """Communities that divide or join."""
 
-    parts: np.ndarray
-    """Each node's part."""
     wholes: np.ndarray
     """Each part's whole."""
     evidence: np.ndarray
-    """The nats in favour, or 0 for a whole that is to stay as it is."""
+    """For each whole, the nats in favour, or 0 if it is to stay as it is."""
     ages: np.ndarray
-    """The rounds since the network changed, or 0 if only the estimate did."""
+    """And the rounds since the network changed, or 0 if only the estimate did."""
+    inside: np.ndarray
+    """For each community that would come of it, the share of its ties' ends that lead inside."""
+    parts: np.ndarray = np.empty(0, np.int32)
+    """Of a split, each node's part."""
 
 
 class Findings(NamedTuple):
-    blocks: Blocks
-    """The communities as they were."""
+    """It holds no ties, since it may have to travel."""
+
+    inside: np.ndarray
+    """For each community as it was, the share of its ties' ends that lead inside, or NaN."""
     splits: Change | None
     merges: Change | None
-    after: Blocks
-    """The communities if every split is made."""
+    marks: MarkSample
+    """Of the communities if every split is made."""
     circles: np.ndarray
-    """The members' beliefs at the finer level."""
+    sureness: np.ndarray
+    """The members' labels at the finer level, and the chance that each is right."""
+    counts: np.ndarray
+    """The circles of each community."""
     work: int
     """About how many entries it read."""
     suspects: np.ndarray

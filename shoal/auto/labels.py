@@ -1,5 +1,7 @@
 """Every node's belief and every community's record. Nothing else writes labels."""
 
+from typing import Literal, get_args
+
 import numpy as np
 
 from shoal.algorithms.lineage import trace
@@ -10,7 +12,7 @@ from shoal.auto.frozen import HUB, PROFILE
 from shoal.auto.posterior import BELIEF, NEVER
 from shoal.state.levels import GROUP, NO_GROUP
 from shoal.state.method import Context
-from shoal.state.stored import Stored, grown
+from shoal.state.stored import Stored, Tree, grown
 
 COMMUNITY = np.dtype(
     [
@@ -30,6 +32,9 @@ NO_BELIEF = certain(np.array([-1]), 0.0)[0]
 NO_WATCH = np.array((0, 0, 0, 0, 0, 0, 0, -1, False), WATCH)
 NO_PROFILE = np.array((0, 0, 0, -1, -1), PROFILE)
 
+Topic = Literal["sure", "belief", "move", "marks"]
+"""Fields that change together, and of which shards have copies."""
+
 
 class Labels(Stored):
     """Communities keep their numbers for life, and a number is used again after a death."""
@@ -42,6 +47,26 @@ class Labels(Stored):
         self.floors = np.zeros(0)
         """When each node's community last changed. The node does not weigh its older ties."""
         self.watches, self.communities = np.zeros(0, WATCH), np.zeros(0, COMMUNITY)
+        self.stale: dict[Topic, list[np.ndarray]] | None = None
+        """The slots whose copies are out of date, if there are copies."""
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self._membership.labels
+
+    @property
+    def circles(self) -> np.ndarray:
+        return self._levels.circles
+
+    def outdate(self, slots: np.ndarray, *topics: Topic) -> None:
+        """Whatever writes a field of `copies.columns` says so here: by default, all of them."""
+        if self.stale is not None and len(slots):
+            for topic in topics or get_args(Topic):
+                self.stale.setdefault(topic, []).append(slots)
+
+    def restore(self, tree: Tree) -> None:
+        super().restore(tree)
+        self.outdate(np.arange(len(self.beliefs), dtype=np.int32))
 
     def reserve(self, capacity: int) -> None:
         self.beliefs = grown(self.beliefs, capacity, NO_BELIEF)
@@ -56,6 +81,7 @@ class Labels(Stored):
             NO_WATCH,
         )
         self.floors[slots] = 0
+        self.outdate(slots)
 
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
         """Take these nodes' new posteriors. With a given k, no community shrinks to one."""
@@ -188,11 +214,11 @@ class Labels(Stored):
         )[1]
         return numbers
 
-    def set_circles(self, slots: np.ndarray, circles: np.ndarray) -> None:
-        """Take the finer level of some communities' members, as beliefs. Circles keep their ids by
-        overlap, and the largest in each community is its usual one."""
+    def set_circles(self, slots: np.ndarray, circles: np.ndarray, sure: np.ndarray) -> None:
+        """Take the finer level of some communities' members. Circles keep their ids by overlap,
+        and the largest in each community is its usual one."""
         levels, labels = self._levels, self._membership.labels[slots].astype(np.int64)
-        keys, parts = np.unique(labels << 32 | circles["label"], return_inverse=True)
+        keys, parts = np.unique(labels << 32 | circles, return_inverse=True)
         homes = keys >> 32
         if not levels.finer and len(np.unique(homes)) == len(homes):
             return
@@ -209,12 +235,14 @@ class Labels(Stored):
         usual = levels.usual.copy()
         usual[homes[order]] = groups[order]
         own = np.where(groups[parts] == usual[labels], NO_GROUP, groups[parts])
-        levels.set_circles(slots, own, circles["sure"], usual)
+        self.outdate(slots[own["id"] != levels.circles["id"][slots]], "move")
+        levels.set_circles(slots, own, sure, usual)
 
     def seat(self, slots: np.ndarray, partners: np.ndarray, sure: np.ndarray) -> None:
         """Put each node in the circle of a partner, if it has one."""
         levels, rows = self._levels, partners >= 0
         levels.set_circles(slots[rows], levels.circles[partners[rows]], sure[rows], levels.usual)
+        self.outdate(slots[rows], "move")
 
     def set_ancestors(self, numbers: np.ndarray, ancestry: list[np.ndarray]) -> None:
         """Take the coarser levels of these communities. Ids go by overlap, level by level."""
@@ -236,6 +264,7 @@ class Labels(Stored):
     def recall(self, slots: np.ndarray) -> None:
         """These nodes are no hubs after all."""
         self.beliefs["hub"][slots], self.profiles["label"][slots] = 0, self.beliefs["label"][slots]
+        self.outdate(slots, "belief")
 
     def _established(self, slots: np.ndarray, now: float) -> np.ndarray:
         """Which of these nodes are not newcomers among them."""
@@ -252,6 +281,7 @@ class Labels(Stored):
     def _date(self, slots: np.ndarray, since: float) -> None:
         for times in (self.profiles["since"], self.floors):
             times[slots] = np.maximum(times[slots], since)
+        self.outdate(slots, "move")
 
     def _regroup(
         self,
@@ -275,9 +305,11 @@ class Labels(Stored):
         watches["labelled"][slots], watches["jumped"][slots] = now, False
         watches["proof"][slots] = 0
         self._levels.leave(slots)
+        self.outdate(slots, "move")
 
     def _hold(self, slots: np.ndarray, beliefs: np.ndarray) -> None:
         self.beliefs.put(slots, beliefs)
         self.profiles["label"][slots] = np.where(beliefs["hub"] > 0.5, HUB, beliefs["label"])
         self.watches["unread"][slots] = 0
         self._membership.confidence[slots] = np.minimum(beliefs["sure"], 1)
+        self.outdate(slots, "belief")

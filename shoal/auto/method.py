@@ -1,23 +1,29 @@
 """What the default method does with each snapshot."""
 
 import math
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct, from_edges
+from shoal.algorithms.graph import Graph, distinct, from_edges, ranks
 from shoal.algorithms.threads import spread
-from shoal.auto import rows
-from shoal.auto.attention import BURSTING, DOUBTED, UNIT, glance
+from shoal.auto import rows, traffic
+from shoal.auto.attention import BURSTING, DOUBTED, SURER, UNIT, heed, listen
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.nursery import seek_births, thinned
-from shoal.auto.snapshot import Snapshot, by_node
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
+from shoal.auto.snapshot import by_node
 from shoal.auto.ties import PAIR_BYTES
 from shoal.auto.upkeep import Upkeep
 from shoal.state.budget import REFILL
-from shoal.state.method import Contacts, Context, Method, Ties
-from shoal.state.nodes import NO_SLOTS
+from shoal.state.index import NO_SLOTS
+from shoal.state.method import Contacts, Context, Method, T, Ties
+from shoal.state.stored import Tree
 
 
 class Auto(Method):
@@ -35,26 +41,24 @@ class Auto(Method):
 
     def take(self, contacts: Contacts) -> tuple[int, int]:
         engine, ties, labels = self.engine, self.engine.ties, self.engine.labels
-        snapshot = by_node(contacts, engine.arcs, ties.lasting, self._nodes.extent)
-        self.idle += contacts.skipped + (not len(snapshot.nodes))
-        if not len(snapshot.nodes):
+        entries = engine.shards.sort(contacts, engine.arcs, ties.lasting, self._nodes.extent)
+        self.idle += contacts.skipped + (not entries)
+        if not entries:
             return 0, 0
-        self._nodes.last_seen[snapshot.nodes] = contacts.t
-        kinds, novelty = ties.absorb(
-            snapshot, self.idle == 0, C.rest * engine.calibration.dispersion
-        )
+        nodes = ties.absorb(self.idle == 0, C.rest * engine.calibration.dispersion)
+        self._nodes.last_seen[nodes] = contacts.t
         if self._init != "auto" and not len(labels.communities):
             self._initialise()
-        flags, news, tallies = self._glance(snapshot, kinds, novelty)
+        flags, news, tallies = self._glance(nodes, entries)
         self._keep_time(float(news.sum(dtype=float)), tallies)
         communities = labels.communities
-        numbers = self._membership.labels.take(snapshot.nodes) + 1
+        numbers = self._membership.labels.take(nodes) + 1
         gained = np.bincount(numbers, news, len(communities) + 1)[1:]
         communities["news"] += gained
         communities["unsearched"] += gained
         due = self.elapsed >= C.tick or not self._membership.sizes.any()
-        waiting = self._seek_births(snapshot.nodes[flags & BURSTING > 0], due)
-        doubted = snapshot.nodes[flags & DOUBTED > 0]
+        waiting = self._seek_births(nodes[flags & BURSTING > 0], due)
+        doubted = nodes[flags & DOUBTED > 0]
         if len(waiting):  # Else they would follow each other into one's community.
             doubted = np.setdiff1d(doubted, waiting[self._membership.labels[waiting] >= 0])
         if np.count_nonzero(self._membership.sizes) > 1:
@@ -66,26 +70,28 @@ class Auto(Method):
         if due:
             self._keep_up()
         ignored = int(tallies[rows.IGNORED].sum()) // 2
-        return len(kinds) // 2 - ignored, ignored
+        return entries // 2 - ignored, ignored
 
     def resume(
         self, source: np.ndarray, target: np.ndarray, contacts: np.ndarray, ages: np.ndarray
     ) -> None:
-        """Start from `Membership`'s labels, and ties with these contacts and ages in rounds."""
-        ties, slots = self.engine.ties, self._nodes.extent
+        """Start from `Membership`'s labels, and ties with these contacts and ages in rounds. It
+        takes one shard."""
+        ties, shard, slots = self.engine.ties, self.engine.shards.shard, self._nodes.extent
         if len(source):
-            snapshot, dated = (
+            shard.snapshot, dated = (
                 by_node(
                     Contacts(0, True, 0, NO_SLOTS, source, target, each, None), False, False, slots
                 )
                 for each in (contacts, ages + 2)
             )
-            ties.step = C.memory
-            ties.absorb(snapshot, False, C.rest)
-            ties.step, places = 0.0, ties.positions(snapshot.nodes)[1]
-            ties.records["contacts"][places] = ties.records["traffic"][places]
-            ties.records["last"][places] -= dated.weights - 2
-            self.engine.labels.watches["joined"][snapshot.nodes] = C.memory / 2
+            ties.step, nodes = C.memory, shard.snapshot.nodes
+            ties.absorb(False, C.rest)
+            ties.step, places = 0.0, shard.arena.positions(nodes, ties.horizon)[1]
+            records = shard.arena.records
+            records["contacts"][places] = records["traffic"][places]
+            records["last"][places] -= dated.weights - 2
+            self.engine.labels.watches["joined"][nodes] = C.memory / 2
             self.engine.estimates.remembered = float(contacts.max())
         confidence = self._membership.confidence.copy()
         self._take_labels()
@@ -96,8 +102,12 @@ class Auto(Method):
         return engine.estimates.parameters(engine.drift.hazard, engine.ties.lasting)
 
     def reserve(self, capacity: int) -> None:
-        self.engine.ties.reserve(capacity)
+        self.engine.shards.reserve(capacity)
         self.engine.labels.reserve(capacity)
+
+    def restore(self, tree: Tree) -> None:
+        self.engine.shards.reserve(self._nodes.capacity)
+        super().restore(tree)
 
     def drop(self, slots: np.ndarray) -> None:
         self.engine.ties.drop(slots)
@@ -110,6 +120,9 @@ class Auto(Method):
     def pair_count(self) -> int:
         return self.engine.ties.entries // 2
 
+    def pair_shares(self) -> list[int]:
+        return [entries // 2 for entries in self.engine.shards.loads]
+
     def pair_bytes(self, more: int = 0) -> int:
         return (self.pair_count() + more) * PAIR_BYTES
 
@@ -119,29 +132,27 @@ class Auto(Method):
         return self.engine.ties.evict(int(allowed // PAIR_BYTES * REFILL))
 
     def ties(self) -> Ties:
-        owners, places = self._once()
-        ties = self.engine.ties
-        return Ties(owners, ties.codes[places] >> 1, self._faded(places, "traffic"))
+        return traffic.joined(self._ask(traffic.listed, self._listing()))
 
-    def rates(self, ties: Ties) -> np.ndarray:
+    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
         snapshots = 1 if self.engine.ties.lasting else max(self.engine.estimates.remembered, 1)
-        return self._faded(self._once()[1], "contacts") / snapshots
+        listing = self._listing()._replace(twice=twice, snapshots=snapshots if rates else None)
+        return reduce(add, self._ask(traffic.summed, listing, work))
 
     def neighbours(self, slot: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         engine, here = self.engine, np.array([slot], np.int32)
-        places = engine.ties.positions(here)[1]
-        others, rows = np.unique(engine.ties.codes[places] >> 1, return_inverse=True)
-        traffic = np.bincount(rows, self._faded(places, "traffic"), len(others))
+        given = self._listing()._replace(twice=True), engine.reader()
+        [(row, entries)] = engine.shards.ask(
+            _row, here, engine.labels.floors[here], given=given
+        ).results
+        others, rows = np.unique(row.target, return_inverse=True)
+        amounts = np.bincount(rows, row.traffic, len(others))
         if np.count_nonzero(self._membership.sizes) < 2:
-            return others, traffic, traffic
-        entries = engine.own_ties(here).entries
+            return others, amounts, amounts
         ratios = np.append(engine.rates["ratio"], 1)[self._membership.labels[entries["other"]]]
         nats = np.log(ratios * engine.calibration.lifts[entries["contacts"], entries["weight"]])
-        return (
-            others,
-            np.bincount(others.searchsorted(entries["other"]), nats, len(others)),
-            traffic,
-        )
+        weights = np.bincount(others.searchsorted(entries["other"]), nats, len(others))
+        return others, weights, amounts
 
     def details(self, slot: int) -> dict[str, Any]:
         engine = self.engine
@@ -160,69 +171,48 @@ class Auto(Method):
         are not searched until their communities have recent ties of their own."""
         membership, slots = self._membership, self.engine.ties.present()
         if self._init != "given":
-            source, target, _ = self.ties()
-            graph = from_edges(len(slots), slots.searchsorted(source), slots.searchsorted(target))
-            membership.assign(
-                slots,
-                np.unique(self.initial_labels(graph), return_inverse=True)[1].astype(np.int32),
-            )
+            given = slots, self._listing(), self.initialiser()
+            membership.assign(slots, self.engine.shards.job(_first_labels, *given))
         self._take_labels()
 
     def _take_labels(self) -> None:
         engine, labels, membership = self.engine, self.engine.labels, self._membership
         labels.restart(np.flatnonzero(membership.labels >= 0).astype(np.int32), engine.ties.clock)
         engine.refit()
-        source, target, _ = self.ties()
-        ends, count = membership.labels[np.concatenate([source, target])] + 1, len(membership.sizes)
-        inside = np.bincount(ends, ends == np.roll(ends, len(source)), count + 1)[1:]
+        inside = self.summed(partial(_ends_inside, membership.labels, len(membership.sizes)))
         labels.communities["inside"] = (inside + C.shrinkage) / (engine.volumes + C.shrinkage + 1)
         labels.communities["patience"] = C.recent * membership.sizes
         self.upkeep.unfitted = -C.recent * float(membership.sizes.sum())
         engine.refit()
 
-    def _glance(
-        self, snapshot: Snapshot, kinds: np.ndarray, novelty: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _glance(self, nodes: np.ndarray, entries: int) -> tuple[np.ndarray, ...]:
+        """The flags and the novelty of a snapshot's nodes, and the tallies of its entries."""
         engine, labels, ties = self.engine, self.engine.labels, self.engine.ties
-        nodes, starts, entries, _ = snapshot
+        census = 0.0 if ties.lasting else min(entries / ties.entries, 1.0)
+        answers = engine.shards.ask(listen, nodes, given=(len(engine.rates), census))
+        parts, tallies = zip(*answers.results, strict=True)
+        heard, membership = answers.joined(parts), self._membership
         flags, news = np.empty(len(nodes), np.uint8), np.empty(len(nodes), np.float32)
-        census = 0.0 if ties.lasting else min(len(entries) / ties.entries, 1.0)
-        chance = (
-            engine.drift.hazard
-            * max(ties.clock - ties.previous, C.tick)
-            / max(len(engine.rates), 1)
-        )
-        state = (
-            self._membership.labels,
-            self._membership.confidence,
-            labels.beliefs,
-            labels.watches,
-            ties.rows,
-            engine.rates,
-        )
+        chance = engine.drift.hazard * max(ties.clock - ties.previous, C.tick)
+        ceiling = -math.log(chance / max(len(engine.rates), 1))
+        noise = max(engine.calibration.noise - engine.support / 2, 0.0)
+        state = membership.labels, membership.confidence, labels.beliefs, labels.watches, ties.rows
         given = (
-            entries,
-            kinds,
-            novelty,
-            *state,
+            engine.rates,
             float(ties.horizon),
             float(ties.clock),
-            census,
-            -math.log(chance),
+            ceiling,
+            noise,
+            engine.breaking,
         )
 
-        noise = max(engine.calibration.noise - engine.support / 2, 0.0)
-        breaking = engine.breaking
+        def part(start: int, stop: int) -> None:
+            own = slice(start, stop)
+            heed(nodes[own], heard[own], *state, *given, news[own], flags[own])
 
-        def part(start: int, stop: int) -> np.ndarray:
-            votes, tallies = np.zeros(len(engine.rates) + 1, np.float32), np.zeros((6, 2), int)
-            own = nodes[start:stop], starts[start : stop + 1]
-            glance(
-                *own, *given, noise, breaking, votes, tallies, news[start:stop], flags[start:stop]
-            )
-            return tallies
-
-        return flags, news, np.sum(spread(part, len(nodes), len(entries)), axis=0)
+        spread(part, len(nodes))
+        labels.outdate(nodes[flags & SURER > 0], "sure")
+        return flags, news, reduce(add, tallies)
 
     def _keep_time(self, novelty: float, tallies: np.ndarray) -> None:
         """Let the snapshot take as many rounds as it has novelty for each active node."""
@@ -282,15 +272,30 @@ class Auto(Method):
         self.upkeep.run(slots, self.elapsed)
         self.elapsed = 0.0
 
-    def _once(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each remembered tie's source, and its place in the source's row."""
+    def _listing(self) -> traffic.Listing:
         ties = self.engine.ties
-        owners, places = ties.positions(ties.present())
-        codes = ties.codes[places]
-        kept = codes & 1 == 0 if self.engine.arcs else owners < codes >> 1
-        return owners[kept], places[kept]
+        return traffic.Listing(ties.horizon, None if ties.lasting else ties.clock, self.engine.arcs)
 
-    def _faded(self, places: np.ndarray, field: str) -> np.ndarray:
-        ties = self.engine.ties
-        ages = (ties.clock - ties.records["last"][places]) * (not ties.lasting)
-        return ties.records[field][places] * np.exp(-2 / C.memory * ages)
+    def _ask(self, work: Callable[..., T], *given: Any) -> list[T]:
+        """Have each shard work on all its active nodes."""
+        return self.engine.shards.ask(work, self.engine.ties.present(), given=given).results
+
+
+def _row(
+    shard: Shard, slots: np.ndarray, floors: np.ndarray, listing: traffic.Listing, reader: Reader
+) -> tuple[Ties, np.ndarray]:
+    """A node's ties, and the entries of those that speak of where it is."""
+    return traffic.listed(shard, slots, listing), reader.local_ties(shard, slots, floors).entries
+
+
+def _first_labels(
+    shard: Shard, slots: np.ndarray, listing: traffic.Listing, label: Callable[[Graph], np.ndarray]
+) -> np.ndarray:
+    source, target, _ = traffic.joined(shard.ask(traffic.listed, slots, given=[listing]).results)
+    graph = from_edges(len(slots), slots.searchsorted(source), slots.searchsorted(target))
+    return ranks(label(graph))
+
+
+def _ends_inside(labels: np.ndarray, count: int, ties: Ties) -> np.ndarray:
+    own = labels[ties.source]
+    return 2 * np.bincount(own + 1, own == labels[ties.target], count + 1)[1:]

@@ -9,7 +9,10 @@ from shoal.auto.births import SMALL, Births, Suspects, find_births
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.frozen import RECENT_BIN
-from shoal.state.nodes import NO_SLOTS
+from shoal.auto.model import Model
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
+from shoal.state.index import NO_SLOTS
 
 # The rounds whose new ties can make a birth.
 BIRTH_WINDOW = 1.5 * C.burst
@@ -71,28 +74,53 @@ def seek_births(
 
 def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
     watches, now = engine.labels.watches, engine.ties.clock
-    with engine.placing(slots):
-        frozen = engine.reviewed_ties(slots, window=BIRTH_WINDOW)
-    frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
     numbers = engine.context.membership.labels[slots]
     young, fresh = (watches[time][slots] > now - BIRTH_WINDOW for time in ("joined", "labelled"))
     # A known node is named among the suspects; a new one, among those with its label.
     peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
     moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
     rounds = min(now + engine.ties.step, max(BIRTH_WINDOW, engine.ties.step))
-    ends = max(2 * engine.estimates.new_ties * rounds, len(frozen.entries))
     moved = fresh & (young | watches["jumped"][slots])
-    suspects = Suspects(frozen, numbers, moved, np.log(peers), moving, ends, engine.sizes)
-    return find_births(suspects, engine.model(), seed)
+    facts, ends = (numbers, moved, np.log(peers), moving), 2 * engine.estimates.new_ties * rounds
+    given = facts, ends, engine.sizes, engine.model(), seed
+    with engine.shards.placing(slots):
+        return engine.shards.job(_births, engine.reader(), slots, *given)
+
+
+def _births(
+    shard: Shard,
+    reader: Reader,
+    slots: np.ndarray,
+    facts: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    ends: float,
+    sizes: np.ndarray,
+    model: Model,
+    seed: int,
+) -> Births | None:
+    frozen = reader.reviewed_ties(shard, slots, window=BIRTH_WINDOW)
+    frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
+    return find_births(Suspects(frozen, *facts, max(ends, len(frozen.entries)), sizes), model, seed)
 
 
 def _friends(
     engine: Engine, slots: np.ndarray, groups: np.ndarray, least: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that have at `least` so many new ties to one of these groups, and which."""
-    members = np.flatnonzero(groups >= 0)
-    frozen = engine.own_ties(slots[members])
-    keys = frozen.entries["other"].astype(np.int64) << 32 | groups[members][frozen.owners()]
+    members, groups = slots[groups >= 0], groups[groups >= 0]
+    floors = engine.labels.floors[members]
+    return engine.shards.job(_partners, engine.reader(), members, floors, groups, least)
+
+
+def _partners(
+    shard: Shard,
+    reader: Reader,
+    slots: np.ndarray,
+    floors: np.ndarray,
+    groups: np.ndarray,
+    least: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    frozen = reader.ties(shard, slots, floors)
+    keys = frozen.entries["other"].astype(np.int64) << 32 | groups[frozen.owners()]
     keys, counts = np.unique(keys[frozen.entries["began"] <= RECENT_BIN], return_counts=True)
     keys = keys[counts >= least]
     return (keys >> 32).astype(np.int32), keys & 0xFFFFFFFF

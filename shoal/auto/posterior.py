@@ -68,15 +68,15 @@ CHAINS = np.dtype(
 
 def infer(
     frozen: Frozen,
-    nodes: np.ndarray,
+    own: np.ndarray,
     beliefs: np.ndarray,
     model: Model,
     found: np.ndarray,
     sure: float = np.inf,
 ) -> None:
-    """Write the belief of each node to `found`. If that is `beliefs`, later nodes hear of it.
-    A node whose margin in `found` is above `sure` is passed over."""
-    places = np.flatnonzero(found["margin"] <= sure) if sure < np.inf else np.arange(len(nodes))
+    """Write each node's new belief to `found`, from its `own` and its partners' `beliefs`. If
+    those are `found`, later nodes hear of it. A margin there above `sure` is passed over."""
+    places = np.flatnonzero(found["margin"] <= sure) if sure < np.inf else np.arange(len(own))
     count, lanes = len(model.rates), LANES
     if found is beliefs:  # Those who run side by side are few and far apart, or they would swing.
         lanes = min(len(places) // LANES + 1, LANES)
@@ -84,7 +84,7 @@ def infer(
     lists = np.zeros((count, 3), float32), np.empty(count + 1, np.uint32)
     names, table = np.empty((lanes, CANDIDATES), np.int32), (len(model.trust), COLUMNS, lanes)
     room = names, np.empty(table, float32), np.zeros(1, BATCH), np.zeros(1, CHAINS)
-    _infer(*frozen, places, nodes, beliefs, *given, C.odd, found, *lists, *room)
+    _infer(*frozen, places, own, beliefs, *given, C.odd, found, *lists, *room)
 
 
 @inline
@@ -172,9 +172,9 @@ def _step(
             chains.most[lane] = max(chains.most[lane], chains.nats[state, lane] - barred)
     for state in range(STATES):
         for lane in range(count):
-            nats = (chains.nats[state, lane] - chains.most[lane]) * trust
-            emission = exp(min(max(nats, float32(-40)), ZERO))
             chance, scale, least = chains.chance[lane], chains.scale[lane], chains.least[lane]
+            nats = (chains.nats[state, lane] - chains.most[lane]) * (trust if least else ZERO)
+            emission = exp(min(max(nats, float32(-40)), ZERO))
             posterior = chains.posterior[state, lane] * scale
             stayed, moved = chains.stayed[state, lane] * scale, chains.moved[state, lane] * scale
             jump = chance * chains.target[state, lane] * (ONE - posterior) * emission
@@ -238,7 +238,7 @@ def _infer(
     starts: np.ndarray,
     entries: np.ndarray,
     places: np.ndarray,
-    nodes: np.ndarray,
+    owns: np.ndarray,
     beliefs: np.ndarray,
     rates: np.ndarray,
     lifts: np.ndarray,
@@ -262,7 +262,7 @@ def _infer(
         for cell in range(len(cells)):
             cells[cell] = 0
         for lane, place in enumerate(some):
-            start, stop, own = starts[place], starts[place + 1], beliefs[nodes[place]]
+            start, stop, own = starts[place], starts[place + 1], owns[place]
             soon, later = some[(lane + 1) % len(some)], some[(lane + 2) % len(some)]
             for at in range(uint64(starts[soon]), uint64(starts[soon + 1])):
                 prefetch(beliefs, entries[at].other)
@@ -277,6 +277,6 @@ def _infer(
             tabulate(own_ties, beliefs, rates, lifts, chain, after, named, batch[0], table, lane)
         _run(chains, table, float32(chain.hazard), trust, len(some))
         for lane, place in enumerate(some):
-            found[place] = beliefs[nodes[place]]
+            found[place] = owns[place]
             if names[lane, 1] >= 0 or (names[lane, 0] >= 0 and starts[place] < starts[place + 1]):
                 _conclude(chains, lane, names[lane], chain.loyalty, found[place])

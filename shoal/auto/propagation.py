@@ -11,9 +11,34 @@ from shoal.auto.constants import C
 from shoal.auto.description import summed
 from shoal.auto.frozen import Frozen
 from shoal.auto.model import Model
+from shoal.auto.posterior import NEVER
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
 
 # A message has an item for each community, so there must be few.
 MOST_COMMUNITIES = 16
+
+
+def propagated(
+    shard: Shard,
+    reader: Reader,
+    slots: np.ndarray,
+    beliefs: np.ndarray,
+    numbers: np.ndarray,
+    model: Model,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the active nodes, and their better beliefs among these communities. Those who are
+    sure, or in no community, are left to the filter."""
+    frozen = reader.reviewed_ties(shard, slots)
+    held, sure = beliefs["label"][:, None] == numbers, beliefs["sure"][:, None].clip(0.01, 0.99)
+    chances = np.where(held, sure, (1 - sure) / (len(numbers) - 1)).astype(float)
+    chances = propagate(frozen, chances, model._replace(rates=model.rates[numbers]))
+    order = np.argsort(-chances * np.where(held, model.chain.loyalty, 1), kind="stable")[:, :2]
+    beliefs["label"], beliefs["rival"] = numbers[order].T
+    beliefs["sure"], beliefs["doubt"] = np.take_along_axis(chances, order, 1).T
+    beliefs["settled"] = NEVER
+    rows = (beliefs["margin"] < C.sure) & (beliefs["hub"] < 0.5) & (np.diff(frozen.starts) > 0)
+    return slots[rows], beliefs[rows]
 
 
 def propagate(frozen: Frozen, chances: np.ndarray, model: Model) -> np.ndarray:

@@ -1,5 +1,7 @@
 """A fresh search of the whole graph, for what no split or merge leads to, and for a given k."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 
@@ -7,7 +9,7 @@ from shoal.algorithms.connectivity import components
 from shoal.algorithms.graph import renumber
 from shoal.algorithms.lineage import trace
 from shoal.auto.constants import C
-from shoal.auto.description import Blocks, Kind
+from shoal.auto.description import Blocks, Kind, MarkSample
 from shoal.auto.dividing import (
     EVEN,
     Division,
@@ -21,9 +23,30 @@ from shoal.auto.dividing import (
 )
 from shoal.auto.frozen import CLASSES, RECENT_BIN, Frozen
 from shoal.auto.merging import merged
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
 
 # A tie pulls more for each class of contacts, even before marks are known to tell.
 HABITUAL = EVEN * np.maximum(np.arange(CLASSES) - CLASSES // 3 + 3, 1)[:, None]
+
+
+class Refit(NamedTuple):
+    labels: np.ndarray
+    evidence: float
+    inside: np.ndarray
+    """The share of each community's ties' ends that lead inside it."""
+    marks: MarkSample
+
+
+def refitting(
+    shard: Shard, reader: Reader, slots: np.ndarray, labels: np.ndarray, kind: Kind, *given: Any
+) -> tuple[int, Refit | None]:
+    """The entries of all the active nodes, and what `refit` makes of them."""
+    frozen = reader.reviewed_ties(shard, slots)
+    if not (found := refit(frozen, labels, kind, *given)):
+        return len(frozen.entries), None
+    blocks = Blocks.of(frozen, found[0], kind)
+    return len(frozen.entries), Refit(*found, blocks.inside_shares(), blocks.mark_sample())
 
 
 def refit(

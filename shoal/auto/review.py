@@ -1,5 +1,8 @@
 """A review: some communities' frozen ties in, splits and merges out. It changes nothing."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 import numpy as np
 
 from shoal.auto.changes import judged
@@ -20,11 +23,14 @@ from shoal.auto.frozen import Frozen
 from shoal.auto.job import Change, Findings, Job
 from shoal.auto.merging import links_of, merged, refunds_within
 from shoal.auto.posterior import infer
+from shoal.auto.shards import Shard
 from shoal.auto.sums import TIES
 
 
-def review(job: Job) -> Findings:
-    frozen, labels = job.freeze(job.recent), job.beliefs["label"].copy()
+def review(shard: Shard, job: Job) -> Findings:
+    freeze = partial(job.reader.reviewed_ties, shard, job.members, job.first)
+    own, other = (C.recent, np.inf) if job.recent else (np.inf, C.recent)
+    frozen, others, labels = freeze(own), cache(partial(freeze, other)), job.beliefs["label"].copy()
     blocks = Blocks.of(frozen, labels, job.kind, outsiders=job.kind.share < 1)
     if job.recent:
         circles = _recent_circles(job, frozen, labels)
@@ -33,18 +39,27 @@ def review(job: Job) -> Findings:
     finer, work, count = circles.beliefs, len(frozen.entries) + circles.work, len(blocks.scopes)
     splits, merges, after, families = None, None, blocks, np.zeros(count, int)
     if circles.saved.any() and not job.fixed:
-        splits, after = _splits(job, blocks, finer)
+        splits, after = _splits(job, others, blocks, finer)
     if splits is not None:  # One that splits is a family of its own, and merges with no other.
         families = np.where(splits.evidence > 0, np.arange(count) + 1, 0)
     if circles.saved[families == 0].any() and not job.recent and not job.young:
         finer = _dated(job, frozen, finer)
-    if job.fixed:
-        return Findings(blocks, None, None, blocks, finer, work, np.full(count, -1))
-    fewer, groups = merged(blocks, families, job.beliefs, C.margin, tried=job.parents)
-    if fewer is not blocks:
-        refunds = refunds_within(job.beliefs, groups)
-        merges = judged(job, blocks, fewer, groups, refunds, -1)
-    return Findings(blocks, splits, merges, after, finer, work, _suspects(job, blocks))
+    if not job.fixed:
+        fewer, groups = merged(blocks, families, job.beliefs, C.margin, tried=job.parents)
+        if fewer is not blocks:
+            refunds = refunds_within(job.beliefs, groups)
+            merges = judged(job, others, blocks, fewer, groups, refunds, -1)
+    return Findings(
+        inside=np.where(blocks.ties > 0, blocks.inside_shares(), np.nan),
+        splits=splits,
+        merges=merges,
+        marks=(blocks if splits is None else after).mark_sample(),
+        circles=finer["label"].copy(),
+        sureness=finer["sure"].copy(),
+        counts=np.bincount(scopes_of(finer["label"], labels), minlength=count),
+        work=work,
+        suspects=_suspects(job, blocks),
+    )
 
 
 def _recent_circles(job: Job, frozen: Frozen, labels: np.ndarray) -> Division:
@@ -78,11 +93,13 @@ def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
     )
     circles["settled"] = 0
     found = np.empty_like(circles)
-    infer(blocks.frozen, np.arange(frozen.n, dtype=np.int32), circles, model, found)
+    infer(blocks.frozen, circles, circles, model, found)
     return found
 
 
-def _splits(job: Job, blocks: Blocks, circles: np.ndarray) -> tuple[Change | None, Blocks]:
+def _splits(
+    job: Job, others: Callable[[], Frozen], blocks: Blocks, circles: np.ndarray
+) -> tuple[Change | None, Blocks]:
     """Parts that stand out within a community are communities if they stand as far apart as any."""
     fine = blocks.relabelled(members(circles), np.zeros(circles["label"].max() + 1, int))
     families = scopes_of(circles["label"], blocks.labels)
@@ -93,7 +110,7 @@ def _splits(job: Job, blocks: Blocks, circles: np.ndarray) -> tuple[Change | Non
     refunds = refunds_of(
         regrouped(circles, groups), blocks.labels, fine.naming(wholes, len(blocks.scopes))
     )
-    change = judged(job, fine, fine.joined(wholes), wholes, refunds, 1)
+    change = judged(job, others, fine, fine.joined(wholes), wholes, refunds, 1)
     # A part that cannot stand alone, as of hubs, stays with the largest.
     order, kept = np.argsort(fine.sizes, kind="stable"), np.arange(len(wholes))
     largest = scopes_of(wholes[order], order)
@@ -104,7 +121,7 @@ def _splits(job: Job, blocks: Blocks, circles: np.ndarray) -> tuple[Change | Non
 def _suspects(job: Job, blocks: Blocks) -> np.ndarray:
     """The outsiders that have a fair part of as many ties as a member would."""
     count = len(blocks.scopes)
-    if job.kind.share >= 1:
+    if job.fixed or job.kind.share >= 1:
         return np.full(count, -1)
     volumes = 2 * blocks.ties
     outside = job.outside * volumes.sum() / job.kind.share

@@ -22,8 +22,14 @@ TIE = np.dtype(
 NEW, REPEATED, KEPT, ENDED, IGNORED = range(5)
 """What a snapshot's entry was to its tie. A repeat follows a pause, and a kept edge does not."""
 
-# The cells of the sieve through which a row is matched with a snapshot. It fits the first cache.
-SIEVE = 4096
+# The least cells of the sieve through which a row is matched with a snapshot: they fit the first
+# cache. A hub's has so many cells for each entry, or each of its ties would need a search.
+SIEVE, CELLS_PER_ENTRY, MOST_CELLS = 4096, 16, 1 << 25
+
+
+def sieve_cells(entries: int) -> int:
+    """Room for the sieve of a row that has so many entries in a snapshot."""
+    return min(max(SIEVE, 1 << (CELLS_PER_ENTRY * entries).bit_length()), MOST_CELLS)
 
 
 @inline
@@ -142,15 +148,18 @@ def absorb(
             if row.length + stop - start > row.room - row.room // 8:
                 wanted[place] = min(int((row.length + stop - start) * growth), 2**31 - 1)
                 continue
+        mask = uint32(SIEVE - 1)
+        while mask < min(CELLS_PER_ENTRY * (stop - start), len(sieve) - 1):
+            mask = uint32(mask << 1 | 1)
         for entry in range(uint64(start), uint64(stop)):
-            sieve[uint32(entries[entry]) % uint32(SIEVE)], kinds[entry] = entry - start + 1, NEW
+            sieve[uint32(entries[entry]) & mask], kinds[entry] = entry - start + 1, NEW
         added, hits = added - row.length, uint64(0)
         for at in span_of(row):  # Without a branch, which could not be predicted.
             found[hits] = np.int64(at) - row.start
-            hits += uint64(sieve[uint32(codes[at]) % uint32(SIEVE)] > 0)
+            hits += uint64(sieve[uint32(codes[at]) & mask] > 0)
         for hit in range(np.int64(hits) - 1, -1, -1):
             at = uint64(row.start + found[hit])
-            match = start + sieve[uint32(codes[at]) % uint32(SIEVE)] - 1
+            match = start + sieve[uint32(codes[at]) & mask] - 1
             if entries[uint64(match)] != codes[at]:
                 match = _position(entries, start, stop, codes[at])
                 if match < 0:
@@ -173,7 +182,7 @@ def absorb(
                 tie.contacts = tie.contacts * left + float32(1)
                 tie.traffic = tie.traffic * left + weight
         for entry in range(uint64(start), uint64(stop)):
-            sieve[uint32(entries[entry]) % uint32(SIEVE)] = 0
+            sieve[uint32(entries[entry]) & mask] = 0
             if kinds[entry] == NEW:
                 weight = weights[entry] if len(weights) else float32(1)
                 kinds[entry], novelty[entry] = NEW if weight else IGNORED, weight > 0

@@ -4,19 +4,23 @@ import numpy as np
 from numpy import uint64
 
 from shoal.algorithms.jit import kernel
-from shoal.auto.frozen import Frozen
+from shoal.auto.reader import Reader
+from shoal.auto.shards import Shard
 
 # Circles are tallied by their ids modulo this. Those of one community are mostly consecutive.
 CELLS = 1021
 
+SEAT = np.dtype([("partner", "i4"), ("share", "f4")])
+
 
 def seats(
-    frozen: Frozen, slots: np.ndarray, labels: np.ndarray, circles: np.ndarray, pull: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    shard: Shard, slots: np.ndarray, floors: np.ndarray, reader: Reader, pull: np.ndarray
+) -> np.ndarray:
     """For each node, a partner in the circle of its community that pulls it most, or -1; and that
     circle's share of the pull."""
-    found = np.full(len(slots), -1, np.int32), np.zeros(len(slots), np.float32)
-    _vote(*frozen, slots, labels, circles, pull, np.zeros(CELLS), *found)
+    found, known = np.full(len(slots), np.array((-1, 0), SEAT)), shard.known
+    frozen = reader.local_ties(shard, slots, floors)
+    _vote(*frozen, slots, known.numbers, known.circles, pull, np.zeros(CELLS), found)
     return found
 
 
@@ -29,8 +33,7 @@ def _vote(
     circles: np.ndarray,
     pull: np.ndarray,
     votes: np.ndarray,
-    partners: np.ndarray,
-    shares: np.ndarray,
+    found: np.ndarray,
 ) -> None:
     for place, slot in enumerate(slots):
         row, most, total = entries[starts[place] : starts[place + 1]], 0.0, 0.0
@@ -40,8 +43,8 @@ def _vote(
                 votes[cell] += pull[entry.contacts, entry.weight]
                 total += pull[entry.contacts, entry.weight]
                 if votes[cell] > most:
-                    most, partners[place] = votes[cell], entry.other
-        shares[place] = most / max(total, 1e-30)
+                    most, found[place].partner = votes[cell], entry.other
+        found[place].share = most / max(total, 1e-30)
         for entry in row:
             if labels[entry.other] == labels[slot]:
                 votes[uint64(circles[entry.other].id + 1) % uint64(CELLS)] = 0

@@ -8,6 +8,7 @@ from numpy import uint64
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
+from shoal.cluster.owners import owner
 from shoal.state.method import Contacts
 
 # Weights are kept within float32, with room to add up.
@@ -26,9 +27,11 @@ class Snapshot(NamedTuple):
     """Empty if all are 1. A weight of 0 removes a lasting edge."""
 
 
-def by_node(contacts: Contacts, arcs: bool, lasting: bool, slots: int) -> Snapshot:
-    """Repeats add up, or of `lasting` edges the last counts. There are so many `slots`, and each
-    thread sorts the ends that lie in its share of them."""
+def by_node(
+    contacts: Contacts, arcs: bool, lasting: bool, slots: int, shard: int = 0, shards: int = 1
+) -> Snapshot:
+    """The ends that one of some shards owns. Repeats add up, or of `lasting` edges the last counts.
+    There are so many `slots`, and each thread sorts the ends that lie in its share of them."""
     rows, bits, weights = len(contacts.source), slots.bit_length() + 1, NO_WEIGHTS
     if contacts.weight is not None or contacts.removed is not None:
         weights = np.ones(rows, np.float32)
@@ -39,9 +42,8 @@ def by_node(contacts: Contacts, arcs: bool, lasting: bool, slots: int) -> Snapsh
 
     def part(start: int, stop: int) -> tuple[Snapshot, bool]:
         keys, sums = scratch(2 * rows + 1, np.int64), scratch(2 * rows + 1, np.float32)
-        count = _pack(
-            contacts.source, contacts.target, weights, start, stop, bits, arcs, keys, sums
-        )
+        given = weights, start, stop, shard, shards, bits, arcs
+        count = _pack(contacts.source, contacts.target, *given, keys, sums)
         keys, own = keys[:count], NO_WEIGHTS
         if len(weights):
             own = sums.take(_sort_stably(keys, 2 * bits - 1))
@@ -89,12 +91,15 @@ def _pack(
     weights: np.ndarray,
     start: int,
     stop: int,
+    shard: int,
+    shards: int,
     bits: int,
     arcs: bool,
     keys: np.ndarray,
     kept: np.ndarray,
 ) -> int:
-    """Write a key for each end from `start` to `stop`: its slot, then its code. Count them."""
+    """Write a key for each of the shard's ends from `start` to `stop`: its slot, then its code.
+    Count them."""
     count = uint64(0)
     for row in range(len(source)):
         a, b = np.int64(source[row]), np.int64(target[row])
@@ -103,7 +108,8 @@ def _pack(
             keys[count] = own << bits | code
             if len(weights):
                 kept[count] = weights[row]
-            count += uint64(sound & (start <= own) & (own < stop))
+            here = shards == 1 or owner(own, shards) == uint64(shard)
+            count += uint64(sound & (start <= own) & (own < stop) & here)
     return int(np.int64(count))
 
 

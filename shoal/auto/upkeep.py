@@ -1,23 +1,19 @@
 """Upkeep: freeze what is due, have pure jobs search it, and adopt what they find."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from shoal.algorithms.graph import distinct, ranks
-from shoal.algorithms.threads import spread
 from shoal.auto import schedule
 from shoal.auto.adoption import adopt
 from shoal.auto.constants import C
-from shoal.auto.description import Blocks
 from shoal.auto.dividing import regrouped
 from shoal.auto.engine import Engine
-from shoal.auto.frozen import Frozen
-from shoal.auto.hierarchy import ancestry, contracted, kin_shares
+from shoal.auto.hierarchy import ranking
 from shoal.auto.job import Job
-from shoal.auto.refitting import refit
+from shoal.auto.refitting import refitting
 from shoal.auto.review import review
 from shoal.state.stored import Stored
 
@@ -90,15 +86,16 @@ class Upkeep(Stored):
         bounds = np.searchsorted(places[rows], np.cumsum([0, *map(len, lots)])).tolist()
         parts = [(lot, members[a:b], a) for lot, (a, b) in zip(lots, pairwise(bounds), strict=True)]
         if not recent:
-            given = engine.labels.profiles, members, engine.arcs, volume / engine.volumes.sum()
+            given = engine.labels, members, engine.arcs, volume / engine.volumes.sum()
             engine.calibration.learn_scale(engine.ties, *given)
         jobs = list(self._jobs(parts, recent))
-        with engine.placing(members):
-            done = spread(lambda a, b: list(map(review, jobs[a:b])), len(jobs), int(volume))
+        costs = [engine.volumes[lot].sum() for lot in lots]
+        with engine.shards.placing(members):
+            done = engine.shards.run(review, [[job] for job in jobs], costs)
         stale = []
-        for (lot, own, _), found in zip(parts, chain(*done), strict=True):
+        for lot, job, found in zip(lots, jobs, done, strict=True):
             self.credit -= 0 if recent else found.work + C.allowance / 100
-            stale.append(adopt(engine, lot, own, found, recent))
+            stale.append(adopt(engine, lot, job, found))
         changed = np.concatenate(stale)
         if len(changed) or not recent:
             engine.refit()
@@ -120,11 +117,13 @@ class Upkeep(Stored):
             engine.pull(),
             engine.model(),
         )
-        ranked = engine.context.levels.ancestors.shape[1]
+        ranked, reader = engine.context.levels.ancestors.shape[1], engine.reader()
         for lot, members, first in parts:
             share = 1.0 if len(lot) == engine.count else min(max(shares[lot].sum(), 1e-9), 1.0)
             yield Job(
-                freeze=partial(self._freeze, members, first),
+                reader=reader,
+                members=members,
+                first=first,
                 beliefs=regrouped(labels.beliefs.take(members), _positions(lot, len(shares))[:-1]),
                 circles=labels.circles_of(members),
                 recent=recent,
@@ -141,9 +140,6 @@ class Upkeep(Stored):
                 seed=self.next_seed(),
             )
 
-    def _freeze(self, members: np.ndarray, first: int, recent: bool) -> Frozen:
-        return self._engine.reviewed_ties(members, first, C.recent if recent else np.inf)
-
     def _refit_due(self, slots: np.ndarray) -> bool:
         """The whole graph is searched when the credit allows. For a given k it may leave a debt."""
         engine, k, active = self._engine, self._engine.context.k, len(slots)
@@ -157,21 +153,21 @@ class Upkeep(Stored):
         return bool(due) and self.credit > (0 if k else C.sweeps * entries)
 
     def _refit(self, slots: np.ndarray) -> None:
-        engine, labels, kind = self._engine, self._engine.labels, self._engine.kind
-        with engine.placing(slots):
-            frozen = engine.reviewed_ties(slots)
-        self.unfitted, self.credit = 0.0, self.credit - C.sweeps * len(frozen.entries)
-        self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
+        engine, labels = self._engine, self._engine.labels
         old = ranks(labels.beliefs["label"][slots])
         price = C.inertia * (engine.grown and engine.count > 1)
-        given = engine.pull(), engine.context.k, self.next_seed(), price
-        if found := refit(frozen, old, kind, *given):
+        given = engine.kind, engine.pull(), engine.context.k, self.next_seed(), price
+        with engine.shards.placing(slots):
+            entries, found = engine.shards.job(refitting, engine.reader(), slots, old, *given)
+        self.unfitted, self.credit = 0.0, self.credit - C.sweeps * entries
+        self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
+        if found:
             self.futile = [0, 0]
-            labels.replace(slots, *found, engine.ties.clock)
-            blocks = Blocks.of(frozen, found[0], kind)
-            inside = blocks.inside_shares()[blocks.labels]
-            labels.communities["inside"][labels.beliefs["label"][slots]] = inside
-            engine.calibration.learn_lifts(blocks)
+            labels.replace(slots, found.labels, found.evidence, engine.ties.clock)
+            labels.communities["inside"][labels.beliefs["label"][slots]] = found.inside[
+                found.labels
+            ]
+            engine.calibration.learn_lifts(found.marks)
             engine.refit()
             engine.revisit(slots)
             engine.refit()
@@ -180,20 +176,18 @@ class Upkeep(Stored):
         """Seek the coarser levels, on a sample of the nodes."""
         engine, labels, levels = self._engine, self._engine.labels, self._engine.context.levels
         self.unranked, self.ranked = 0.0, engine.ties.entries
-        numbers, found = np.flatnonzero(engine.context.membership.sizes), []
+        numbers, found = np.flatnonzero(engine.context.membership.sizes), list[np.ndarray]()
         if len(numbers) > 2:
             stride = engine.ties.entries // max(C.job, SAMPLE * len(numbers)) + 1
             sample = slots[self.jobs % stride :: stride].copy()
-            frozen = engine.current_ties(sample)
-            self.credit -= len(frozen.entries)
-            own = _positions(numbers, len(labels.communities) + 1)[labels.profiles["label"]]
-            owners, kind = sample[frozen.owners()], engine.kind._replace(simple=False, habits=False)
-            between = contracted(owners, frozen.entries, own, len(numbers), engine.arcs)
             levels.complete()
+            positions = _positions(numbers, len(labels.communities) + 1)
             known, volumes = levels.ancestors["id"][numbers], engine.volumes[numbers]
-            if found := ancestry(between, volumes, kind, known, self.next_seed()):
-                shares = kin_shares(own[owners], own[frozen.entries["other"]], found[0])
-                labels.communities["kin"][numbers] = shares
+            given = positions, volumes, engine.kind, known, self.next_seed()
+            entries, found, kin = engine.shards.job(ranking, engine.reader(), sample, *given)
+            self.credit -= entries
+            if found:
+                labels.communities["kin"][numbers] = kin
         before = levels.ancestors
         labels.set_ancestors(numbers, found)
         self.futile[0] = (self.futile[0] + 1) * bool(

@@ -7,14 +7,16 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from shoal.api.track import check_settings, follow
+from shoal.api.track import check_settings, follow, sharding
 from shoal.cli.options import STATIC_METHODS
 from shoal.cli.progress import counted, progress_bar, say
+from shoal.cluster.crew import Crew
 from shoal.connectors.files.graphs import GraphFile, read_graph
 from shoal.connectors.files.labels import as_partition, latest_labels, read_labels
-from shoal.connectors.files.log import EdgeLog, read_log
+from shoal.connectors.files.log import EdgeLog
 from shoal.connectors.files.pace import suggest_window
 from shoal.connectors.files.reading import Reading
+from shoal.connectors.files.spread import open_log
 from shoal.errors import ShoalError
 from shoal.stream.durations import SECOND, Window, parse_window
 from shoal.stream.protocols import Sink, Snapshot
@@ -26,10 +28,12 @@ def take_reading(settings: dict[str, Any]) -> Reading:
     return Reading(**{f.name: settings.pop(f.name) for f in fields(Reading) if f.name in settings})
 
 
-def load_log(files: Any, reading: Reading, quiet: bool = False) -> EdgeLog:
+def load_log(
+    files: Any, reading: Reading, quiet: bool = False, crew: Crew | None = None
+) -> EdgeLog:
     """Read a log, to be used in `with`."""
     with progress_bar("Reading", quiet) as progress:
-        log = read_log(files, reading, progress)
+        log = open_log(files, reading, crew, progress)
     for note in log.notes:
         say(note, quiet)
     return log
@@ -98,13 +102,13 @@ def track_graphs(
     reading = take_reading(settings)
     settings = _tracker_settings(**settings)
     reading = check_settings(reading, emit, level, settings)
-    with load_log(files, reading, quiet) as log:
+    with sharding(settings) as crew, load_log(files, reading, quiet, crew) as log:
         cut = choose_window(log, window)
         if stated := [kind for kind, on in log.kinds.items() if on and not getattr(reading, kind)]:
             say(f"The file says that its edges are {' and '.join(stated)}.", quiet)
         with progress_bar("Tracking", quiet or not bar) as progress:
             tally = Tally(log, progress)
-            trackers = follow(log, cut, [*sinks, tally], emit, level, settings)
+            trackers = follow(log, cut, [*sinks, tally], emit, level, settings, crew)
         stats = sum((Counter(tracker.stats()) for tracker in trackers.values()), Counter[str]())
         events = ", ".join(counted(count, kind) for kind, count in sorted(tally.events.items()))
         graphs = f" of {counted(len(trackers), 'graph')}" if reading.by else ""

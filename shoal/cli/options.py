@@ -187,6 +187,18 @@ tracker_options = group(
         help="The tracker's memory budget, in MiB.",
     ),
     click.option(
+        "--shards",
+        type=click.IntRange(1),
+        default=1,
+        metavar="N",
+        help="Share the graph among so many Dask workers. The labels are the same.",
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Their scheduler. Without one, workers are started on this machine.",
+    ),
+    click.option(
         "--option",
         "options",
         multiple=True,

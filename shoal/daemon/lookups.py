@@ -11,6 +11,7 @@ import numpy as np
 
 from shoal.connectors.http import Reply, as_json
 from shoal.daemon.desk import Desk
+from shoal.errors import Interrupted
 from shoal.state.levels import Level as OneLevel
 from shoal.state.partition import Partition
 from shoal.stream import messages
@@ -99,6 +100,8 @@ class Lookups:
             return as_json(self._desk.ask(lambda: self._answer(path, Query(query))))
         except Refusal as refusal:
             return as_json({"error": refusal.reason}, refusal.status)
+        except Interrupted as error:
+            return as_json({"error": str(error)}, HTTPStatus.SERVICE_UNAVAILABLE)
         except TimeoutError:
             return as_json({"error": "the stream is busy"}, HTTPStatus.SERVICE_UNAVAILABLE)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from shoal.cluster.start import is_sharded
 from shoal.connectors.kafka import debezium, marks
 from shoal.connectors.kafka.reader import Start
 from shoal.connectors.kafka.settings import (
@@ -150,6 +151,8 @@ class Tracking(Section, frozen=True):
     start_from: Name | None = None
     forget_after: Duration | None = None
     memory_mib: Count | None = None
+    shards: Count = 1
+    scheduler: Name | None = None
     options: dict[str, Any] = {}
 
 
@@ -217,6 +220,11 @@ def check(config: Config) -> None:
         raise ShoalError("dead_letters.topic needs a Kafka sink; give dead_letters.path")
     if config.by_key and (letters.path or not isinstance(sink, KafkaOutput)):
         raise ShoalError("source.by_key needs a Kafka sink and a topic for dead letters")
+    tracking = config.tracker
+    if is_sharded(tracking.shards, tracking.scheduler, tracking.method or "auto") and config.by_key:
+        raise ShoalError(
+            "tracker.shards hold one graph. With source.by_key, run several daemons in one group"
+        )
     if twice := config.tracker.options.keys() & {*Tracking.__struct_fields__, "memory", "window"}:
         raise ShoalError(f"tracker.options.{min(twice)} is not an option of a method")
     if isinstance(source, KafkaInput):

@@ -18,11 +18,11 @@ from shoal.daemon import lookups
 from shoal.daemon.desk import Desk
 from shoal.daemon.schema import Config
 from shoal.daemon.wiring import Wiring
+from shoal.errors import Interrupted
 from shoal.report.live import Live
 from shoal.state.store import Fenced
 from shoal.stream.loop import Loop
 from shoal.stream.metrics import Metrics
-from shoal.stream.protocols import Interrupted
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,8 @@ class Daemon:
 
     def _note_turn(self) -> None:
         self._review()
-        self._live.turn(self._loops)
+        with suppress(Interrupted):  # Of lost shards, which the loop's next step finds too.
+            self._live.turn(self._loops)
         self._desk.serve()
         self._turned_at = now = monotonic()
         if now > self._swept_at + SWEEP_SECONDS:

@@ -4,11 +4,15 @@ from time import time
 from typing import Any
 
 from shoal.api.track import new_tracker
+from shoal.cluster.crew import Crew
+from shoal.cluster.start import is_sharded
 from shoal.daemon.schema import Config, KafkaInput
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
+from shoal.state import checkpoint
 from shoal.state.columns import shared_id
 from shoal.state.edges import Edges
 from shoal.state.modes import suggest_two_modes
+from shoal.state.parts import without_parts
 from shoal.stream.durations import SECOND, format_duration, parse_duration
 from shoal.stream.tracker import Tracker
 
@@ -33,7 +37,7 @@ class Trackers:
             given["memory"] = tracking.memory_mib << 20
         self._given = given = _set(given)
         if self._path:
-            past = self._past().settings
+            past = self._past(None, skim=True).settings
             given = past | {name: given[name] for name in _LIMITS if name in given}
         self.settings: dict[str, Any] = new_tracker(self._window, **given).settings
         self._two_kinds: list[str] = []
@@ -41,6 +45,14 @@ class Trackers:
         if isinstance(source, KafkaInput) and self.settings["bipartite"] is None:
             ends = [source.fields.names(end)[0] for end in ("source", "target")]
             self._two_kinds = ends if suggest_two_modes(*ends) else []
+        if (
+            is_sharded(tracking.shards, tracking.scheduler, self.settings["method"])
+            and self._two_kinds
+        ):
+            raise ShoalError(
+                f"the fields {' and '.join(self._two_kinds)} seem to hold two kinds of node, and "
+                "no shard sees all their ids: set tracker.bipartite to true or false"
+            )
 
     def check(self, edges: Edges) -> None:
         if self._two_kinds and (shared := shared_id(edges.source, edges.target)) is not None:
@@ -50,10 +62,10 @@ class Trackers:
                 "If it is two, set it to true and choose another checkpoint.path"
             )
 
-    def new(self) -> Tracker:
+    def new(self, crew: Crew | None = None) -> Tracker:
         if not self._path:
-            return new_tracker(self._window, **self._given)
-        tracker = self._past()
+            return new_tracker(self._window, **self._given, shards=crew or 1)
+        tracker = self._past(crew)
         self.adjust(tracker)
         return tracker
 
@@ -68,9 +80,12 @@ class Trackers:
         fixed["bipartite"] = bool(fixed["bipartite"])
         return {f"tracker.{name}": value for name, value in fixed.items()}
 
-    def _past(self) -> Tracker:
+    def _past(self, crew: Crew | None, skim: bool = False) -> Tracker:
         try:
-            tracker = Tracker.load(str(self._path))
+            tree = checkpoint.load(str(self._path))
+            tracker = Tracker.from_state(without_parts(tree) if skim else tree, crew or 1)
+        except Interrupted:
+            raise
         except ShoalError as error:
             raise ShoalError(f"tracker.start_from: {error}") from None
         if tracker.window not in (None, self._window):

@@ -2,34 +2,37 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 import msgspec
 
+from shoal.cluster.crew import Crew
+from shoal.cluster.start import crew_for
 from shoal.connectors.files.reading import Reading as FileReading
 from shoal.connectors.files.sinks import CsvSink, EventsSink, FileSink, JsonLinesSink
 from shoal.connectors.files.source import FileSource
-from shoal.connectors.kafka import registry
 from shoal.connectors.kafka import sink as kafka_sink
 from shoal.connectors.kafka import source as kafka_source
-from shoal.connectors.kafka.cluster import Cluster
-from shoal.connectors.kafka.decoding import Reading
 from shoal.connectors.kafka.group import Membership
-from shoal.connectors.kafka.keys import Keys
 from shoal.connectors.kafka.reader import Reader
 from shoal.connectors.simulator import SimulatorSource, choose_model
 from shoal.daemon import schema
+from shoal.daemon.kafka_input import cluster_of, keys_of, reading_of, share_of
 from shoal.daemon.schema import Config, KafkaInput, KafkaOutput
 from shoal.daemon.trackers import Trackers
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
+from shoal.state.parts import without_parts
 from shoal.state.store import Store, Tally
 from shoal.stream import messages, saved
 from shoal.stream.durations import format_duration, parse_duration
 from shoal.stream.graphs import Graph
 from shoal.stream.loop import Loop, Rules
 from shoal.stream.protocols import Rejected, Sink, Source
+from shoal.stream.spread import SpreadSource
 from shoal.stream.watermark import Disorder
 
 DEAD_LETTER_FILE = "dead-letters.jsonl"
@@ -47,7 +50,7 @@ class Wiring:
         self.config = config
         self.reader: Reader | None = None
         self.membership: Membership | None = None
-        self._tally, self._stop = tally, stop
+        self._tally, self._stop, self._reached = tally, stop, False
         source, sink = config.source, config.sink
         self._input = source if isinstance(source, KafkaInput) else None
         self._output = sink if isinstance(sink, KafkaOutput) else None
@@ -57,9 +60,9 @@ class Wiring:
         self._group = (self._input and self._input.group) or ".".join(
             ["shoal", *filter(None, topics)]
         )
-        self._clusters = [self._cluster(part) for part in kafka]
+        self._clusters = [cluster_of(self._input, part) for part in kafka]
         self._trackers = Trackers(config)
-        self._reading = self._input and self._kafka_reading(self._input)
+        self._reading = self._input and reading_of(config, self._input, self._trackers.settings)
         self.rules = self._rules()
 
     def connect(self, stack: ExitStack) -> None:
@@ -94,7 +97,19 @@ class Wiring:
 
     def loop(self, partition: int | None, observers: Mapping[str, Sink]) -> Loop:
         sinks = {**observers, **self._sinks(partition)}
-        return Loop(self._source(partition), sinks, self.rules, self._store(partition), self._stop)
+        store, crew = self._store(partition), self._crew()
+        if not crew:
+            return Loop(self._source(partition), sinks, self.rules, store, self._stop)
+        with ExitStack() as stack:
+            stack.callback(crew.close)
+            rules = replace(self.rules, new_tracker=partial(self._trackers.new, crew), crew=crew)
+            if self._input:
+                opener = partial(share_of, self.config, self._group, self._trackers.settings)
+                source: Source = (spread := SpreadSource(crew, opener, kafka_source.joined))
+                rules = replace(rules, new_windows=spread.new_windows)
+            else:
+                source = self._source(partition)
+            return Loop(source, sinks, rules, store, self._stop, stack.pop_all().close)
 
     def check_checkpoints(self) -> str | None:
         """Read the checkpoints as a start would, changing nothing, and say what it would do."""
@@ -106,32 +121,31 @@ class Wiring:
             if tree := store.load(saved.current):
                 if self._input:
                     kafka_source.checked(tree["source"])
-                graphs += sum(bool(Graph.from_state(self.rules, g)) for _, g in tree["graphs"])
+                graphs += sum(
+                    bool(Graph.from_state(self.rules, without_parts(g))) for _, g in tree["graphs"]
+                )
                 found += 1
         if found:
             held = f"{graphs} graph{'s' * (graphs != 1)}"
             return f"The checkpoint in {top} will be accepted, with {held}."
         return f"There is no checkpoint in {top}: the daemon will start afresh."
 
+    def _crew(self) -> Crew | None:
+        """A cluster that was never reached is a wrong setting. Later, it is an outage."""
+        try:
+            crew = crew_for(self.config.tracker.shards, self.config.tracker.scheduler)
+        except Interrupted as error:
+            if self._reached:
+                raise
+            raise ShoalError(str(error)) from error
+        self._reached = True
+        return crew
+
     def _store(self, partition: int | None) -> Store | None:
         if saving := self._checkpoint:
             options = saving.storage_options
             return Store(saving.path, self._identity(), partition, options, self._tally)
         return None
-
-    def _cluster(self, part: KafkaInput | KafkaOutput) -> Cluster:
-        """A sink that names no servers uses the source's, and then its settings too."""
-        home = self._input or KafkaInput(part.topic)
-        servers = part.bootstrap_servers or home.bootstrap_servers
-        inherited = home.client if servers == home.bootstrap_servers else {}
-        return Cluster(servers, inherited | (part.client or {}))
-
-    def _kafka_reading(self, source: KafkaInput) -> Reading:
-        if source.format in ("avro", "protobuf"):
-            registry.codec(source.format)
-        schemas = registry.Registry(source.schema_registry) if source.schema_registry else None
-        lasting = self._trackers.settings["lasting"]
-        return Reading(source.fields, self.config.limits, source.format, schemas, lasting)
 
     def _rules(self) -> Rules:
         config, window, limits = self.config, self.config.window, self.config.limits
@@ -187,9 +201,7 @@ class Wiring:
             pace = {key: given.pop(key) for key in ("seed", "snapshots", "live")}
             return SimulatorSource(choose_model(**given), self.rules.window, **pace)
         assert self.reader and self._reading
-        span = None if settings["lasting"] else settings["forget_after"]
-        keys = Keys(self.config.limits, self.rules.window, span)
-        start = source.beginning()
+        keys, start = keys_of(self.config, settings), source.beginning()
         return kafka_source.KafkaSource(self.reader, self._reading, start, keys, partition)
 
     def _sink_name(self) -> str:

@@ -5,7 +5,8 @@ Charges depend on counts alone, never on the machine, so that a replay evicts al
 
 import numpy as np
 
-from shoal.state.nodes import NO_SLOTS, Nodes
+from shoal.state.index import NO_SLOTS
+from shoal.state.nodes import Nodes
 
 DEFAULT_MEMORY = 2 << 30
 LEAST_MEMORY = 1 << 16

@@ -2,48 +2,94 @@
 
 In order: the magic bytes, the format and the length of the header; the header, which is the tree
 as JSON with a description in place of each array; the CRC-32 of all that; the arrays; their CRC-32.
+What shards hold is in `parts`: files of the same kind, which the tree names.
 """
 
 import json
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from filelock import FileLock
 
 from shoal.errors import ShoalError
+from shoal.state.parts import Held, Place, Tree, saved
 
-Tree = dict[str, Any]
-
-FORMAT = 2
+FORMAT = 3
 _MAGIC = b"\x89shoal\r\n"
 _PREFIX = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
-_ARRAY = "$array"
+_ARRAY, _PARTS = "$array", "$parts"
+_PART_NAME = re.compile(r"[0-9a-f]{16}\..*")
 
 
 class DamagedCheckpoint(ShoalError):
     """The bytes are not those that were written."""
 
 
-def save(path: str | os.PathLike[str], tree: Tree) -> None:
-    """Write a tree. After a crash the file is the old one or the new one, whole."""
+@dataclass(frozen=True)
+class _Beside:
+    """The folder of a file's parts."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, file: str | os.PathLike[str]) -> "_Beside":
+        return cls(Path(f"{os.fspath(file)}.parts").absolute())
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def read(self, name: str) -> Tree:
+        return load(self.path / name)
+
+    def write(self, name: str, tree: Tree) -> None:
+        save(self.path / name, tree)
+
+
+def save(path: str | os.PathLike[str], tree: Tree, parts: bool = False) -> None:
+    """Write a tree, which may have `parts`. After a crash the checkpoint is the old one or the
+    new one, whole."""
+    place, stem = _Beside.of(path), os.urandom(8).hex()
     try:
-        with replacing(Path(path)) as file:
-            write(file, tree)
+        with ExitStack() as stack:
+            if parts:
+                place.path.mkdir(exist_ok=True)
+            if place.has(
+                ""
+            ):  # One save must not clear away the parts of another that is under way.
+                stack.enter_context(FileLock(place.path / "lock"))
+            with replacing(Path(path)) as file:
+                write(file, tree, place, stem)
+            _clear(place.path, stem)
     except OSError as error:
         raise ShoalError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _clear(folder: Path, stem: str) -> None:
+    """Remove the parts of earlier saves, whole or failed."""
+    with suppress(OSError):  # There is no folder, or the next save removes what this one could not.
+        for part in folder.iterdir():
+            if _PART_NAME.fullmatch(part.name) and not part.name.startswith(stem):
+                part.unlink()
 
 
 def load(path: str | os.PathLike[str]) -> Tree:
     """Read what `save` wrote. The arrays are writable and own their memory."""
     try:
         with Path(path).open("rb") as file:
-            return read(file, str(path))
+            return read(file, str(path), _Beside.of(path))
     except OSError as error:
         raise ShoalError(f"cannot read {path}: {error.strerror}") from error
 
@@ -69,13 +115,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         os.close(folder)
 
 
-def write(file: BinaryIO, tree: Tree) -> None:
-    """Write a tree to an open file, without copying its contiguous arrays."""
+def write(file: BinaryIO, tree: Tree, place: Place, stem: str) -> None:
+    """Write a tree to an open file, without copying its contiguous arrays. First the shards write
+    any parts to the `place`, under names that begin with the stem and a dot."""
     arrays: list[np.ndarray] = []
+    numbers = count()
 
     def describe(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, Held):
+            return {_PARTS: value.write(place, f"{stem}.{next(numbers)}")}
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
             raise TypeError(f"a checkpoint cannot hold {value!r}")
         arrays.append(value)
@@ -92,8 +142,9 @@ def write(file: BinaryIO, tree: Tree) -> None:
     file.write(_CHECKSUM.pack(checksum))
 
 
-def read(file: Any, name: str) -> Tree:
-    """Read a tree from an open, seekable file, which messages call `name`."""
+def read(file: Any, name: str, place: Place) -> Tree:
+    """Read a tree from an open, seekable file, which messages call `name`. Any parts are in the
+    `place`, and are not read yet."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     prefix = file.read(_PREFIX.size)
@@ -109,6 +160,10 @@ def read(file: Any, name: str) -> Tree:
 
     def restore(value: Tree) -> Any:
         nonlocal checksum
+        if _PARTS in value:
+            if missing := [part for part in value[_PARTS] if not place.has(part)]:
+                raise DamagedCheckpoint(f"{name} lacks its part {place}/{missing[0]}")
+            return saved(place, value[_PARTS])
         if _ARRAY not in value:
             return value
         array = np.empty(value["shape"], _build_dtype(value[_ARRAY]))

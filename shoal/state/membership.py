@@ -5,7 +5,8 @@ import numpy as np
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.lineage import Lineage, trace
 from shoal.state.events import Event, netted
-from shoal.state.nodes import NO_SLOTS, Nodes
+from shoal.state.index import NO_SLOTS
+from shoal.state.nodes import Nodes
 from shoal.state.stored import Stored, grown
 
 UNREPORTED = -2

@@ -1,16 +1,21 @@
 """What a tracking method is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from shoal.algorithms.graph import Graph
 from shoal.algorithms.static import cluster
+from shoal.cluster.crew import Crew
 from shoal.state.levels import Levels
 from shoal.state.membership import Membership
 from shoal.state.nodes import Nodes
 from shoal.state.stored import Stored
+
+T = TypeVar("T")
 
 
 class Context(NamedTuple):
@@ -27,6 +32,8 @@ class Context(NamedTuple):
     directed: bool
     bipartite: bool
     lasting: bool
+    crew: Crew | None = None
+    """The shards, if there are several."""
 
 
 class Contacts(NamedTuple):
@@ -105,12 +112,18 @@ class Method(Stored, ABC):
         is the node's row of M; and each pair's traffic."""
 
     @abstractmethod
-    def rates(self, ties: Ties) -> np.ndarray:
-        """For each of the pairs that `ties()` gave, its edges per snapshot of late."""
+    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
+        """The sum of `work` over lots of the pairs, each where it lies. If they are listed `twice`,
+        once from each end, a lot has all of a node's. With `rates`, a pair has its edges per
+        snapshot of late in place of its traffic."""
 
     def anchored(self, slots: np.ndarray) -> np.ndarray:
         """A mask of the nodes that have a lasting edge, and so are never silent."""
         return np.zeros(len(slots), bool)
+
+    def pair_shares(self) -> list[int]:
+        """The pairs of each shard. One whose ends are on two shards counts half at each."""
+        return [self.pair_count()]
 
     def node_bytes(self) -> int:
         """What the method holds for a node, beyond the allowance in `budget.NODE_BYTES`."""
@@ -129,9 +142,13 @@ class Method(Stored, ABC):
         self.draws += 1
         return np.random.default_rng([self._seed, self.draws])
 
-    def initial_labels(self, graph: Graph) -> np.ndarray:
-        """Labels (int32) for a graph's nodes, by the `init` setting; "auto" is spectral."""
+    def initialiser(self) -> Callable[[Graph], np.ndarray]:
+        """From a graph to its nodes' labels (int32), by the `init` setting; "auto" is spectral."""
         if self._init == "random":
-            return self.rng().integers(self._k or 2, size=len(graph.indptr) - 1, dtype=np.int32)
+            return partial(_random_labels, self.rng(), self._k or 2)
         method = "spectral" if self._init in ("auto", "given") else self._init
-        return cluster(graph, method, k=self._k, seed=self._seed)
+        return partial(cluster, method=method, k=self._k, seed=self._seed)
+
+
+def _random_labels(rng: np.random.Generator, count: int, graph: Graph) -> np.ndarray:
+    return rng.integers(count, size=graph.n, dtype=np.int32)

@@ -4,34 +4,25 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from shoal.algorithms import hashing
-from shoal.algorithms.graph import distinct
 from shoal.algorithms.jit import kernel
-from shoal.algorithms.scratch import scratch
-from shoal.algorithms.threads import spread, together
+from shoal.algorithms.threads import together
+from shoal.cluster.crew import Crew
 from shoal.errors import ShoalError
 from shoal.state.columns import spell
 from shoal.state.edges import Edges, as_edges
+from shoal.state.index import NO_SLOTS, TARGET, Index, SharedIndex
 from shoal.state.partition import SIDES
+from shoal.state.pieces import distinct_ids, rows_of
 from shoal.state.stored import Stored, Tree, grown
 
-NO_SLOTS = np.empty(0, np.int32)
 VACANT = np.iinfo(np.int64).max
 """The `last_seen` of a slot without a node: it never counts as silent."""
 
 # Silent nodes are looked for in blocks of this many slots, each with a bound on its oldest.
 BLOCK = 1024
-# Ids are looked up this many at a time, so that their keys stay in the cache.
-PIECE = 1 << 15
-
-# The bit of a key's tail that tells a target from a source, where there are two modes.
-TARGET = 2
 # What Python takes for a string, besides its text.
 STRING_BYTES = 64
-
-Keys = tuple[np.ndarray, np.ndarray]
 
 
 class Nodes(Stored):
@@ -42,7 +33,7 @@ class Nodes(Stored):
 
     FIELDS = "extent count heads tails last_seen free"
 
-    def __init__(self, two_modes: bool = False) -> None:
+    def __init__(self, two_modes: bool = False, crew: Crew | None = None) -> None:
         self.two_modes = two_modes
         self.text_bytes = 0
         self.extent = 0
@@ -55,7 +46,7 @@ class Nodes(Stored):
         """A stack of the `extent - count` vacant slots."""
         self._names: np.ndarray | None = None  # Ids as objects, once any is text.
         self._oldest = np.empty(0, np.int64)
-        self._table = np.zeros(16, hashing.ENTRY)
+        self.index = SharedIndex(two_modes, crew) if crew else Index(two_modes)
 
     @property
     def capacity(self) -> int:
@@ -83,7 +74,7 @@ class Nodes(Stored):
 
     def find(self, column: Any, target: bool = False) -> np.ndarray:
         """The slot of each id in a column, or -1."""
-        return self._find(column, target)[0]
+        return self.index.find(column, target)[0]
 
     def look_up(self, ids: Any, target: bool = False) -> np.ndarray:
         """`find`, for ids as a caller holds them."""
@@ -93,39 +84,24 @@ class Nodes(Stored):
         """Add nodes without edges, and return their slots."""
         edges = _listed(ids)
         unused = {"source" if target else "target": edges.source[:0]}
-        self._note_new(self.add(edges._replace(**unused)), t)
+        self.admit(edges._replace(**unused), t)
         return self.find(edges.source, target)
 
     def count_unknown(self, edges: Edges) -> int:
         """How many nodes these edges name that are not known."""
         ends = [
-            _rows(c, np.flatnonzero(self.find(c, bool(s)) < 0)) for s, c in enumerate(edges[:2])
+            rows_of(c, np.flatnonzero(self.find(c, bool(s)) < 0)) for s, c in enumerate(edges[:2])
         ]
         return len(self._distinct_keys(*ends)[-1])
 
-    def admit(self, edges: Edges, t: int) -> tuple[np.ndarray, ...]:
-        """The slots of both ends of each edge, and the slots of the nodes that are new.
-
-        An unknown node stays at -1 if it is only in removals, or in self-loops that have weight.
-        """
-        source, unknown_sources = self._find(edges.source, False)
-        target, unknown_targets = self._find(edges.target, True)
-        if not unknown_sources and not unknown_targets:
-            return source, target, NO_SLOTS
-        rows = np.flatnonzero((source < 0) | (target < 0))
-        columns = [_rows(column, rows) for column in edges[:2]]
-        wanted = _differ(self._keys(columns[0], False), self._keys(columns[1], True))
-        if edges.weight is not None:
-            wanted |= edges.weight[rows] == 0
-        if edges.removed is not None:
-            wanted &= ~edges.removed[rows]
-        first, second = (
-            _rows(column, np.flatnonzero(wanted & (_rows(slots, rows) < 0)))
-            for column, slots in zip(columns, (source, target), strict=True)
-        )
-        self._note_new(new := self.add(edges._replace(source=first, target=second)), t)
-        source[rows], target[rows] = self.find(columns[0]), self.find(columns[1], True)
-        return source, target, new
+    def admit(self, strangers: Edges | None, t: int) -> np.ndarray:
+        """`add` the nodes that arrive at t, if any do."""
+        if strangers is None:
+            return NO_SLOTS
+        slots = self.add(strangers)
+        self.last_seen[slots] = t
+        self._oldest[slots // BLOCK] = np.minimum(self._oldest[slots // BLOCK], t)
+        return slots
 
     def add(self, edges: Edges) -> np.ndarray:
         """Give a slot to each distinct id in both columns, none of which is known."""
@@ -143,8 +119,8 @@ class Nodes(Stored):
             names = edges.as_given(names[order].tolist()) if edges.originals else names[order]
             self._names[slots] = names
             self.text_bytes += _text_bytes(names)
-        self.heads[slots], self.tails[slots] = heads[order], tails[order]
-        hashing.insert(self._table, self.heads, self.tails, slots)
+        self.heads[slots], self.tails[slots] = keys = heads[order], tails[order]
+        self.index.insert(*keys, slots)
         return slots
 
     def silent_since(self, t: int) -> np.ndarray:
@@ -157,7 +133,7 @@ class Nodes(Stored):
 
     def drop(self, slots: np.ndarray) -> None:
         """Forget these nodes, and free their slots."""
-        hashing.remove(self._table, self.heads, self.tails, slots)
+        self.index.remove(self.heads[slots], self.tails[slots])
         self.last_seen[slots] = VACANT
         if self._names is not None:
             self.text_bytes -= _text_bytes(self._names[slots])
@@ -182,38 +158,18 @@ class Nodes(Stored):
             self.text_bytes = _text_bytes(self._names)
         self._index()
 
-    def _note_new(self, slots: np.ndarray, t: int) -> None:
-        self.last_seen[slots] = t
-        self._oldest[slots // BLOCK] = np.minimum(self._oldest[slots // BLOCK], t)
-
-    def _keys(self, column: Any, target: bool) -> Keys:
-        heads, tails = _keys(column)
-        if self.two_modes and (target or len(tails)):
-            tails = grown(tails, len(heads)) & ~TARGET | np.int32(TARGET * target)
-        return heads, tails
-
     def _distinct_keys(self, source: Any, target: Any) -> tuple[Any, ...]:
         """Each column's distinct ids; their keys, end to end; and the distinct keys' order."""
-        columns = together(partial(_distinct, source), partial(_distinct, target), len(source))
-        keys = self._keys(columns[0], False), self._keys(columns[1], True)
+        columns = together(
+            partial(distinct_ids, source), partial(distinct_ids, target), len(source)
+        )
+        keys = self.index.keys(columns[0], False), self.index.keys(columns[1], True)
         heads = np.concatenate([head for head, _ in keys])
         tails = np.concatenate([grown(tail, len(head)) for head, tail in keys])
         order = np.lexsort((heads, tails))
         first = np.ones(len(order), bool)
         first[1:] = (np.diff(heads[order]) != 0) | (np.diff(tails[order]) != 0)
         return columns, heads, tails, order[first]
-
-    def _find(self, column: Any, target: bool) -> tuple[np.ndarray, int]:
-        slots = scratch(len(column), np.int32)
-        if len(column) <= PIECE:
-            return slots, hashing.find(self._table, *self._keys(column, target), slots)
-
-        def find_pieces(start: int, stop: int) -> int:
-            pieces = (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
-            find = partial(hashing.find, self._table)
-            return sum(find(*self._keys(column[piece], target), slots[piece]) for piece in pieces)
-
-        return slots, sum(spread(find_pieces, len(slots)))
 
     def _take_slots(self, wanted: int) -> np.ndarray:
         vacant = self.extent - self.count
@@ -232,25 +188,11 @@ class Nodes(Stored):
         return slots
 
     def _index(self) -> None:
-        """Rebuild what is derived: the table, at most two thirds full, and the block bounds."""
-        self._table = np.zeros(1 << max(self.capacity * 3 // 2, 8).bit_length(), hashing.ENTRY)
-        hashing.insert(self._table, self.heads, self.tails, self.occupied())
+        """Rebuild what is derived: the index, and the block bounds."""
+        slots = self.occupied()
+        self.index.clear(self.capacity)
+        self.index.insert(self.heads[slots], self.tails[slots], slots)
         self._oldest = np.full(self.capacity // BLOCK + 1, -VACANT)
-
-
-def _keys(column: Any) -> Keys:
-    if isinstance(column, np.ndarray):
-        # One type of array, so one compilation.
-        return (column if column.flags.carray else column.copy()), NO_SLOTS
-    heads, tails = np.empty(len(column), np.int64), np.empty(len(column), np.int32)
-    if len(column):
-        _, offsets, data = column.buffers()
-        width = np.int64 if pa.types.is_large_string(column.type) else np.int32
-        bounds = np.frombuffer(offsets, width)[column.offset : column.offset + len(column) + 1]
-        text = np.frombuffer(data or b"", np.uint8)
-        text.setflags(write=False)
-        hashing.text_keys(bounds.astype(np.int64), text, heads, tails)
-    return heads, tails
 
 
 def _listed(ids: Any) -> Edges:
@@ -282,22 +224,6 @@ def _from_json(name: Any) -> Any:
     if isinstance(name, dict):
         return frozenset(map(_from_json, name["set"]))
     return tuple(map(_from_json, name)) if isinstance(name, list) else name
-
-
-def _rows(column: Any, rows: np.ndarray) -> Any:
-    """Some distinct rows of a column, in order."""
-    if len(rows) == len(column):
-        return column
-    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
-
-
-def _differ(source: Keys, target: Keys) -> np.ndarray:
-    rows = len(source[0])
-    return (source[0] != target[0]) | (grown(source[1], rows) != grown(target[1], rows))
-
-
-def _distinct(column: Any) -> Any:
-    return distinct(column) if isinstance(column, np.ndarray) else column.unique()
 
 
 @kernel

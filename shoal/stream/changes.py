@@ -1,13 +1,14 @@
 """Additions and removals of lasting edges, as one list of changes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from shoal.errors import ShoalError
 from shoal.state.columns import join_ids, same_kind
 from shoal.state.edges import Edges
-from shoal.state.method import Context, Method
+from shoal.state.method import Context, Method, Ties
 from shoal.state.numbering import index_edges, index_modes
 
 
@@ -39,17 +40,22 @@ def growth_bounds(edges: Edges, context: Context, method: Method) -> Iterator[tu
     slots = np.array([nodes.find(edges.source), nodes.find(edges.target, True)])
     linking = (ends[0] != ends[1]) & (True if edges.weight is None else edges.weight > 0)
     rows = np.flatnonzero(linking)[::-1]
-    last = rows[np.unique(_keys(ends[:, rows], context), return_index=True)[1]]
-    there = np.isin(_keys(slots[:, last], context), _keys(np.array(method.ties()[:2]), context))
-    yield int(adding[last].sum() - there.sum()), len(np.unique(ends[(slots < 0) & adding]))
+    arcs = context.directed or context.bipartite
+    last = rows[np.unique(_keys(ends[:, rows], arcs), return_index=True)[1]]
+    there = method.summed(partial(_count_among, _keys(slots[:, last], arcs), arcs))
+    yield int(adding[last].sum() - there), len(np.unique(ends[(slots < 0) & adding]))
 
 
-def count_pairs(edges: Edges, rows: np.ndarray, context: Context) -> int:
-    """The distinct pairs in these rows, self-loops aside."""
-    if not len(rows):
+def count_pairs(edges: Edges | None, context: Context) -> int:
+    """The distinct pairs, self-loops aside."""
+    if edges is None or not len(edges.source):
         return 0
-    ends = _numbered(Edges(edges.source.take(rows), edges.target.take(rows)), context)
-    return len(np.unique(_keys(ends[:, ends[0] != ends[1]], context)))
+    ends, arcs = _numbered(edges, context), context.directed or context.bipartite
+    return len(np.unique(_keys(ends[:, ends[0] != ends[1]], arcs)))
+
+
+def _count_among(keys: np.ndarray, arcs: bool, ties: Ties) -> int:
+    return int(np.isin(keys, _keys(np.array(ties[:2]), arcs)).sum())
 
 
 def _numbered(edges: Edges, context: Context) -> np.ndarray:
@@ -57,6 +63,6 @@ def _numbered(edges: Edges, context: Context) -> np.ndarray:
     return np.array((index_modes(edges) if context.bipartite else index_edges(edges))[1:3])
 
 
-def _keys(ends: np.ndarray, context: Context) -> np.ndarray:
-    source, target = ends if context.directed or context.bipartite else np.sort(ends, axis=0)
+def _keys(ends: np.ndarray, arcs: bool) -> np.ndarray:
+    source, target = ends if arcs else np.sort(ends, axis=0)
     return source.astype(np.int64) << 32 | target

@@ -66,7 +66,7 @@ def _held(windows: Windows, lanes: Iterable[Lane]) -> set[int]:
 def _believed(windows: Windows) -> int:
     """The graph's front, or none while it holds every edge that it has had: those are its first."""
     lanes = windows.lanes.values()
-    held = sum(lane.rows.size for lane in lanes if lane.rows)
+    held = sum(lane.held_edges for lane in lanes)
     first = held and held == sum(lane.edges - windows.base for lane in lanes)
     return NO_WINDOW if first else windows.front()
 

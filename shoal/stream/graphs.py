@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from shoal.state.checkpoint import Tree
-from shoal.state.edges import Edges, from_columns
 from shoal.state.partition import Partition, empty_partition
 from shoal.stream.protocols import Levels
 from shoal.stream.rules import Level, Rules
@@ -50,13 +49,6 @@ class Graph:
             graph.last = graph.history = tracker.t
             graph.owes = True
         return graph
-
-    def update(self, edges: Edges, window: int) -> Update:
-        """Give the tracker a window. An edge of weight 0 lists its nodes, as it does in a file."""
-        if edges.weight is not None and not edges.weight.all():
-            ops = None if edges.removed is None else np.where(edges.removed, "remove", "add")
-            edges = from_columns(*edges[:3], ops, bool(self.tracker.settings["bipartite"]))
-        return self.tracker.update(edges, window)
 
     def changes(self, update: Update, level: Level) -> Levels:
         """The labels that an update has changed."""
@@ -108,7 +100,7 @@ class Graph:
 
     @classmethod
     def from_state(cls, rules: Rules, tree: Tree) -> "Graph":
-        tracker = Tracker.from_state(tree["tracker"])
+        tracker = Tracker.from_state(tree["tracker"], rules.crew or 1)
         rules.adjust(tracker)
         windows = _windows(rules, tracker, tree["windows"]["base"])
         windows.restore(tree["windows"])
@@ -136,7 +128,7 @@ class Graph:
 
 def _windows(rules: Rules, tracker: Tracker, base: int) -> Windows:
     timed = bool(tracker.settings["lasting"])
-    return Windows(rules.window, (), rules.disorder, timed, base)
+    return rules.new_windows(rules.window, disorder=rules.disorder, timed=timed, base=base)
 
 
 def _names(ids: np.ndarray, sides: np.ndarray | None) -> list[Name]:

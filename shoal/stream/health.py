@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from shoal.stream.clock import Clock
 from shoal.stream.durations import SECOND
 from shoal.stream.graphs import Graph
-from shoal.stream.protocols import Batch, Rejected, Source
+from shoal.stream.protocols import Batch, Kept, Rejected, Source
 
 # The share of bad records is taken over about this many, and means nothing below the next many.
 RECENT_RECORDS = 100
@@ -33,8 +33,8 @@ class Health:
             return f"most records are dead letters; the last: {self._reason}"
         return None
 
-    def accept(self, batch: Batch) -> None:
-        kept = _KEPT ** len(batch.time if batch.records is None else batch.records)
+    def accept(self, batch: Batch | Kept) -> None:
+        kept = _KEPT**batch.size
         self._good, self._bad = self._good * kept + (1 - kept) * RECENT_RECORDS, self._bad * kept
 
     def reject(self, record: Rejected) -> None:

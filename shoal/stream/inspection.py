@@ -1,11 +1,12 @@
 """A tracker's state, put in a user's terms."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from shoal.state.method import Context, Method
+from shoal.state.method import Context, Method, Ties
 
 Columns = dict[str, np.ndarray]
 
@@ -49,7 +50,7 @@ def communities(context: Context, method: Method, index: int) -> list[dict[str, 
     nodes, levels = context.nodes, context.levels
     ids, numbers = _numbered(context, index)
     slots = np.flatnonzero(numbers >= 0)
-    own, count, ties = numbers[slots], len(ids), method.ties()
+    own, count = numbers[slots], len(ids)
     member, last = np.empty(count, int), np.full(count, np.iinfo(np.int64).min)
     member[own], sizes = slots, np.bincount(own, minlength=count)
     np.maximum.at(last, own, nodes.last_seen[slots])
@@ -57,9 +58,7 @@ def communities(context: Context, method: Method, index: int) -> list[dict[str, 
     if context.bipartite:
         targets = np.bincount(own, nodes.is_target(slots), count)
         pairs = targets * (sizes - targets)
-    home = numbers[ties.source]
-    inside = (home == numbers[ties.target]) & (home >= 0)
-    edges = np.bincount(home[inside], method.rates(ties)[inside], count)
+    edges = method.summed(partial(_inside, numbers, count), rates=True)
     top = index + 1 == levels.count
     columns = {
         "id": ids,
@@ -79,13 +78,8 @@ def node_table(context: Context, method: Method, index: int) -> Columns:
     two of its edges lead to different communities."""
     nodes, slots = context.nodes, context.nodes.occupied()
     ids, numbers = _numbered(context, index)
-    source, target, traffic = method.ties()
-    ends, theirs = np.concatenate([source, target]), numbers[np.concatenate([target, source])]
-    traffic, size = np.tile(traffic.astype(float), 2), len(numbers)
-    activity = np.bincount(ends, traffic, size)[slots]
-    inside = np.bincount(ends, traffic * ((theirs == numbers[ends]) & (theirs >= 0)), size)[slots]
-    shares = sp.csr_array((traffic * (theirs >= 0), (ends, theirs + 1)), (size, len(ids) + 1))
-    known, squares = shares.sum(axis=1)[slots], shares.power(2).sum(axis=1)[slots]
+    sums = method.summed(partial(_by_node, numbers, len(ids)), twice=True)
+    activity, inside, known, squares = sums.toarray()[:, slots]
     return _names(context, slots) | {
         "community": context.levels.groups(index, slots),
         "confidence": context.levels.confidence(index, slots),
@@ -99,12 +93,8 @@ def node_table(context: Context, method: Method, index: int) -> Columns:
 def link_table(context: Context, method: Method, index: int) -> Columns:
     """The traffic between each two communities that have any, and within each."""
     ids, numbers = _numbered(context, index)
-    ties = method.ties()
-    ends = numbers[ties.source], numbers[ties.target]
-    if not (context.directed or context.bipartite):
-        ends = np.minimum(*ends), np.maximum(*ends)
-    shifted = ends[0] + 1, ends[1] + 1
-    sums = sp.csr_array((ties.traffic.astype(float), shifted), (len(ids) + 1,) * 2)[1:, 1:].tocoo()
+    arcs = context.directed or context.bipartite
+    sums = method.summed(partial(_between, numbers, len(ids), arcs)).tocoo()
     return {"source": ids[sums.row], "target": ids[sums.col], "weight": sums.data}
 
 
@@ -121,6 +111,29 @@ def tie_table(context: Context, method: Method, top: int | None) -> Columns:
         source, target, traffic = source[kept], target[kept], traffic[kept]
     ids = context.nodes.ids
     return {"source": ids(source), "target": ids(target), "weight": traffic.astype(float)}
+
+
+def _inside(numbers: np.ndarray, count: int, ties: Ties) -> np.ndarray:
+    home = numbers[ties.source]
+    inside = (home == numbers[ties.target]) & (home >= 0)
+    return np.bincount(home[inside], ties.traffic[inside], count)
+
+
+def _by_node(numbers: np.ndarray, count: int, ties: Ties) -> sp.csr_array:
+    """A column for each node: its traffic; the parts inside, and with any community; and the sum
+    of the squares of those with each."""
+    ends, theirs, traffic, size = ties.source, numbers[ties.target], ties.traffic, len(numbers)
+    inside = np.bincount(ends, traffic * ((theirs == numbers[ends]) & (theirs >= 0)), size)
+    shares = sp.csr_array((traffic * (theirs >= 0), (ends, theirs + 1)), (size, count + 1), float)
+    known, squares = shares.sum(axis=1), shares.power(2).sum(axis=1)
+    return sp.csr_array(np.array([np.bincount(ends, traffic, size), inside, known, squares]))
+
+
+def _between(numbers: np.ndarray, count: int, arcs: bool, ties: Ties) -> sp.csr_array:
+    ends = numbers[ties.source] + 1, numbers[ties.target] + 1
+    if not arcs:
+        ends = np.minimum(*ends), np.maximum(*ends)
+    return sp.csr_array((ties.traffic.astype(float), ends), (count + 1,) * 2)[1:, 1:]
 
 
 def _numbered(context: Context, index: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ from typing import Any
 
 from shoal.errors import ShoalError
 from shoal.state.checkpoint import Tree
-from shoal.state.store import Store, Unwritable
+from shoal.state.folder import Unwritable
+from shoal.state.store import Store
 from shoal.stream import saved as schema
 from shoal.stream.durations import SECOND
 from shoal.stream.graphs import Graph
@@ -68,10 +69,7 @@ class Ledger:
     def open(self, stack: ExitStack) -> None:
         """Resume from the last checkpoint, or make the first. `stack` closes what is opened."""
         # 1. Take the store, so that an earlier owner saves no more.
-        saved = stack.enter_context(self.store).load(schema.current) if self.store else None
-        if saved:
-            self.journal.run, self.base = saved["run"], saved["base"]
-            self._graphs.update((k, Graph.from_state(self._rules, g)) for k, g in saved["graphs"])
+        saved = self.store and stack.enter_context(self.store).load(schema.current, self._restore)
         positions = dict(saved["sinks"]) if saved else {}
         # 2. See that the output is not another daemon's, before that daemon is fenced.
         self._read_mark(positions, resumed=bool(saved))
@@ -208,6 +206,10 @@ class Ledger:
         elif self.store:
             self.store.confirm()
         self._checkpoint_at = monotonic() + self._checkpoint_every
+
+    def _restore(self, saved: Tree) -> None:
+        self._graphs.update({key: Graph.from_state(self._rules, g) for key, g in saved["graphs"]})
+        self.journal.run, self.base = saved["run"], saved["base"]
 
     def _outline(self) -> tuple[str, Any]:
         return self._rules.output, self._source.position()

@@ -1,7 +1,7 @@
 """The one loop behind `shoal track` and `shoal run`: source, windows, tracker, sinks."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from threading import Event
 from time import monotonic, time
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
 from shoal.state.levels import level_index
 from shoal.state.partition import empty_partition
 from shoal.state.store import Store
@@ -21,7 +21,7 @@ from shoal.stream.ledger import Ledger
 from shoal.stream.protocols import (
     Batch,
     Ended,
-    Interrupted,
+    Kept,
     Levels,
     Progress,
     Rejected,
@@ -59,7 +59,7 @@ class Loop:
 
     Leaving it without an exception commits and saves a checkpoint. Setting `stop` ends `run`
     after the snapshot in hand, and leaves open windows open. A checkpoint knows each sink by its
-    name, or else by its place.
+    name, or else by its place. `release` is called last, however the loop ends.
     """
 
     def __init__(
@@ -69,6 +69,7 @@ class Loop:
         rules: Rules,
         store: Store | None = None,
         stop: Event | None = None,
+        release: Callable[[], None] = lambda: None,
     ) -> None:
         if not isinstance(sinks, Mapping):
             sinks = {str(place): sink for place, sink in enumerate(sinks)}
@@ -82,7 +83,7 @@ class Loop:
         """The edges left out because the tracker had seen their windows, until counted."""
         self.outage: str | None = None
         """Why the source cannot be reached, while it cannot."""
-        self._stop = stop or Event()
+        self._stop, self._release = stop or Event(), release
         self._idle = (rules.idle or min(rules.window, LONGEST_DEFAULT_IDLE)) / SECOND
         self._unfinished: dict[str | None, Graph] = {}
         self._listening_since = monotonic()
@@ -92,6 +93,7 @@ class Loop:
 
     def __enter__(self) -> "Loop":
         with ExitStack() as stack:
+            stack.callback(self._release)
             self.ledger.open(stack)
             if self.rules.backfilled:
                 self._graph(None)
@@ -116,6 +118,8 @@ class Loop:
 
     def step(self) -> bool:
         """Take what the source has, and write the windows that close. False at its end."""
+        if self.rules.crew:
+            self.rules.crew.check()
         items = self.source.poll()
         touched: dict[str | None, Graph] = {}
         for item in items or ():
@@ -150,16 +154,12 @@ class Loop:
             self.graphs[key].windows.drop_lanes(self.source.has_dropped)
         return self.graphs[key]
 
-    def _add(self, batch: Batch) -> Graph:
+    def _add(self, batch: Batch | Kept) -> Graph:
         graph = self._graph(batch.key)
         self.health.accept(batch)
         if batch.lane not in graph.heard:
             self._admit_lanes(batch.key, graph)
-        if graph.history != NO_WINDOW:
-            new = np.flatnonzero(batch.time // self.rules.window > graph.history)
-            self.skipped += len(batch.time) - len(new)
-            batch = batch if len(new) == len(batch.time) else batch.take(new)
-        graph.windows.add(batch)
+        self.skipped += graph.windows.add(batch, graph.history)
         graph.heard[batch.lane] = monotonic()
         return graph
 
@@ -219,7 +219,7 @@ class Loop:
         for number, edges, late in graph.windows.closed():
             self.rules.check(edges)
             started = monotonic()
-            update = graph.update(edges, number)
+            update = graph.tracker.update(edges, number)
             now = monotonic()
             self._write(key, graph, update, late, now - started)
             yield now

@@ -12,7 +12,7 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from shoal.state.store import Tally
 from shoal.stream.durations import SECOND
@@ -58,6 +58,15 @@ _GAUGES = {
     "last_snapshot_timestamp_seconds": "Start of the window of the last snapshot.",
     "last_checkpoint_timestamp_seconds": "When the checkpoints last held all that had been read.",
 }
+_BY_SHARD = {
+    "pairs": (GaugeMetricFamily, "A shard's pairs. One that spans two shards counts half at each."),
+    "state_bytes": (
+        GaugeMetricFamily,
+        "Memory of a shard's rows, and its copies of nodes' fields.",
+    ),
+    "cpu_seconds": (CounterMetricFamily, "CPU time of a shard's worker, since the shard began."),
+    "sent_bytes": (CounterMetricFamily, "Bytes that a shard has sent, since it began."),
+}
 
 
 class Metrics(Sink):
@@ -101,6 +110,7 @@ class Metrics(Sink):
         }
         for kind in EVENT_KINDS:
             self._events.labels(kind)
+        self._shards: list[dict[str, Any]] = []
         registry.register(self)  # type: ignore[arg-type]
         ProcessCollector(registry=registry)
         self._last: Snapshot | None = None
@@ -159,7 +169,7 @@ class Metrics(Sink):
                     for after, chance in enumerate(row):
                         gauge.labels(before, after).set(chance)
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         """The counters, which are plain numbers so that counting takes no lock."""
         counts = {
             **self.counts,
@@ -170,9 +180,16 @@ class Metrics(Sink):
         }
         for name, text in _COUNTERS.items():
             yield CounterMetricFamily(f"shoal_{name}", text, counts[name])
+        for name, (kind, text) in _BY_SHARD.items():
+            family = kind(f"shoal_shard_{name}", text, labels=["shard"])
+            for index, stats in enumerate(self._shards):
+                family.add_metric([str(index)], stats[name])
+            yield family
 
     def _read_trackers(self, loops: Collection[Loop]) -> None:
         known, self._stats = self._stats, {}
+        wholes = [loop.graphs[None] for loop in loops if None in loop.graphs]
+        self._shards = [stats for graph in wholes for stats in graph.tracker.shard_stats()]
         for loop in loops:
             for key, graph in loop.graphs.items():
                 last, before = known.get((id(loop), key), (None, {}))

@@ -15,8 +15,9 @@ ADDED_SETTINGS = {"directed", "bipartite", "lasting"}
 
 
 def from_first(tree: Tree, settings: dict[str, Any], context: Context, method: Method) -> Tree:
-    """A tree of format 1, which did not name itself, as one of format 2. The other arguments are
-    those of a new tracker with the same settings, and are used up."""
+    """A tree of format 1, which did not name itself, as one of format 2, which
+    format 3 only adds to. The other arguments are those of a new tracker with the same settings,
+    and are used up."""
     try:
         tree = dict(tree)
         pairs = tree.pop("pairs")

@@ -64,14 +64,15 @@ def joined(pieces: Sequence[Rows]) -> Rows:
 class Pile:
     """The edges of one window, by lane, so that their order does not depend on the polls."""
 
-    __slots__ = ("lanes", "late", "text_bytes")
+    __slots__ = ("lanes", "late", "size", "text_bytes")
 
     def __init__(self) -> None:
         self.lanes: dict[int, list[Rows]] = {}
-        self.late = self.text_bytes = 0
+        self.size = self.late = self.text_bytes = 0
 
     def add(self, lane: int, rows: Rows) -> None:
         self.text_bytes += _text_bytes(rows.source) + _text_bytes(rows.target)
+        self.size += rows.size
         pieces = self.lanes.setdefault(lane, [])
         pieces.append(rows)
         small = pieces[-SMALL_PIECES:]
@@ -85,8 +86,11 @@ class Pile:
             return rows.take(np.argsort(rows.time, kind="stable"))
         return rows
 
+    def by_lane(self) -> dict[int, Rows]:
+        return {lane: joined(pieces) for lane, pieces in self.lanes.items()}
+
     def state(self) -> Tree:
-        lanes = [[lane, joined(pieces).state()] for lane, pieces in self.lanes.items()]
+        lanes = [[lane, rows.state()] for lane, rows in self.by_lane().items()]
         return {"lanes": lanes, "late": self.late}
 
 

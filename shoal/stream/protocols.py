@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shoal.errors import ShoalError
 from shoal.state.partition import Partition
 
 if TYPE_CHECKING:  # Reading and writing files does not wait for numba.
@@ -20,8 +19,13 @@ if TYPE_CHECKING:  # Reading and writing files does not wait for numba.
     from shoal.stream.update import Update
 
 
-class Interrupted(ShoalError):
-    """A failure that may pass, such as a broker that is down. The daemon resumes after it."""
+# A lane's number is its topic's times this, plus its partition's.
+TOPIC_LANES = 1 << 20
+
+
+def reader_of(lane: int, shards: int) -> int:
+    """The shard that reads a lane."""
+    return sum(divmod(lane, TOPIC_LANES)) % shards
 
 
 class Batch(NamedTuple):
@@ -42,6 +46,11 @@ class Batch(NamedTuple):
     records: np.ndarray | None = None
     """The rows at which the source's records start. By default each row is a record."""
 
+    @property
+    def size(self) -> int:
+        """Its records."""
+        return len(self.time if self.records is None else self.records)
+
     def take(self, rows: np.ndarray) -> "Batch":
         """Some of the rows, given in ascending order."""
         columns = {
@@ -53,6 +62,16 @@ class Batch(NamedTuple):
             starts = np.unique(np.searchsorted(rows, self.records))
             columns["records"] = starts[starts < len(rows)]
         return self._replace(**columns)
+
+
+class Kept(NamedTuple):
+    """A batch of so many records that stays on the shard that read it."""
+
+    lane: int
+    size: int
+    skipped: int = 0
+    """Its edges that were left out, as in `Windows.add`."""
+    key: None = None
 
 
 class Ended(NamedTuple):
@@ -73,7 +92,7 @@ class Rejected(NamedTuple):
     partition: int = 0
 
 
-Item = Batch | Rejected | Ended
+Item = Batch | Kept | Rejected | Ended
 
 Levels = tuple[tuple[int | None, Partition], ...]
 """Labels with the number of their level, which is None unless every level is written."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Literal
 
+from shoal.cluster.crew import Crew
 from shoal.state.edges import Edges
 from shoal.stream.durations import SECOND, to_seconds
 from shoal.stream.watermark import Disorder
+from shoal.stream.windows import Windows
 
 if TYPE_CHECKING:
     from shoal.stream.tracker import Tracker
@@ -34,6 +36,9 @@ class Rules:
     """Whether `new_tracker` has a past, which the source may repeat and the sinks have not seen."""
     adjust: Callable[["Tracker"], None] = lambda tracker: None
     """Gives a tracker from a checkpoint those settings that may have changed since."""
+    crew: Crew | None = None
+    """The shards onto which a checkpoint's tracker is loaded."""
+    new_windows: Callable[..., Windows] = Windows
     check: Callable[[Edges], None] = lambda edges: None
     """Raises if a window's edges show that a setting is missing."""
     output: str = ""

@@ -49,8 +49,14 @@ class Windows(Part):
     open: list[Pile]
 
 
+class SpreadWindows(Part):
+    base: int
+    parts: list[Any]
+    """Each gives some shard's `Windows`."""
+
+
 class Graph(Part):
-    windows: Windows
+    windows: dict[str, Any]
     tracker: dict[str, Any]
     last: int
     history: int
@@ -82,7 +88,9 @@ def current(tree: Tree) -> Tree:
     """A loop's checkpoint in the present format."""
     if tree.keys() == {"run", "source", "sinks", "graphs", "identity"}:
         tree = _from_format_1(tree)
-    checked(tree, Loop, "a daemon's state")
+    for _, graph in checked(tree, Loop, "a daemon's state").graphs:
+        schema = SpreadWindows if "parts" in graph.windows else Windows
+        checked(graph.windows, schema, "a daemon's state")
     return tree
 
 

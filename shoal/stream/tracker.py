@@ -8,18 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
+from shoal.cluster.crew import Crew
+from shoal.cluster.start import crew_for
 from shoal.errors import ShoalError, whole
 from shoal.state import checkpoint
 from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, surplus_nodes
 from shoal.state.edges import Edges, as_edges
+from shoal.state.index import NO_SLOTS
 from shoal.state.levels import Level, Levels, level_index
 from shoal.state.membership import Membership
 from shoal.state.method import Contacts, Context
-from shoal.state.nodes import NO_SLOTS, Nodes
+from shoal.state.nodes import Nodes
 from shoal.state.partition import SIDES, Partition, empty_partition, make_frame
+from shoal.state.pieces import Piece
 from shoal.state.stored import Stored, Tree
-from shoal.stream import inspection, methods, migration
+from shoal.stream import inspection, methods, migration, scattered
 from shoal.stream.changes import count_pairs, growth_bounds, with_removals
+from shoal.stream.scattered import Scattered
 from shoal.stream.update import Update
 
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
@@ -46,6 +51,8 @@ class Tracker(Stored):
         directed: Whether a -> b and b -> a are two pairs.
         bipartite: Whether source 7 and target 7 are two nodes.
         lasting: Whether an edge stays until it is removed.
+        shards: The number of Dask workers that share the pairs. Labels do not depend on it.
+        scheduler: The address of their scheduler. Without one, they are started on this machine.
         options: The method's own settings.
 
     >>> tracker = Tracker()
@@ -69,6 +76,8 @@ class Tracker(Stored):
         directed: bool = False,
         bipartite: bool | None = None,
         lasting: bool = False,
+        shards: int | Crew = 1,
+        scheduler: str | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(init, Partition) and init not in INITS:
@@ -93,14 +102,16 @@ class Tracker(Stored):
         """A snapshot's length in microseconds, if a command has noted it."""
         self.given = isinstance(init, Partition)
         self.evicted_pairs = self.evicted_nodes = 0
-        self._nodes = Nodes(bool(bipartite))
+        if crew := crew_for(shards, scheduler, method):
+            crew.start(scattered.GROUP, scattered.Depot)
+        self._nodes = Nodes(bool(bipartite), crew)
         self._membership = Membership(self._nodes)
         self._levels = Levels(self._membership)
         self._context = Context(
             *(self._nodes, self._membership, self._levels, self.settings["k"]),
             *("given" if self.given else self.settings["init"], self.settings["seed"]),
             *(bool(directed), bool(bipartite), bool(lasting)),
-        )
+        )._replace(crew=crew)
         self.method = methods.build(method, self._context, {n: self.settings[n] for n in options})
         if isinstance(init, Partition):
             self._enter(init)
@@ -191,28 +202,51 @@ class Tracker(Stored):
             "evicted_nodes": self.evicted_nodes,
         }
 
+    def shard_stats(self) -> list[dict[str, Any]]:
+        """Each shard's `worker`, `pairs` and `state_bytes`, and its `cpu_seconds` and `sent_bytes`
+        so far. One process has none."""
+        if not (crew := self._context.crew):
+            return []
+        each = zip(crew.lines, self.method.pair_shares(), crew.usage, strict=True)
+        return [{"worker": line.address, "pairs": n, **used._asdict()} for line, n, used in each]
+
+    def close(self) -> None:
+        """Let go of any shards, and of a local cluster. The labels can still be read."""
+        if self._context.crew:
+            self._context.crew.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, atomically. A tracker loaded from it goes on exactly as this one."""
-        checkpoint.save(path, self.state())
+        checkpoint.save(path, self.state(), parts=bool(self._context.crew))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote, in this version or an earlier one."""
-        return cls.from_state(checkpoint.load(path))
+    def load(
+        cls, path: str | os.PathLike[str], shards: int | Crew = 1, scheduler: str | None = None
+    ) -> Self:
+        """Read what `save` wrote, in this version or an earlier one, and on any shards."""
+        return cls.from_state(checkpoint.load(path), shards, scheduler)
 
     @classmethod
-    def from_state(cls, tree: Tree) -> Self:
+    def from_state(cls, tree: Tree, shards: int | Crew = 1, scheduler: str | None = None) -> Self:
         """Rebuild a tracker from its `state()`."""
         if not {"settings", "nodes", "method"} <= tree.keys():
             raise ShoalError("this checkpoint does not hold a tracker")
-        tracker = cls(**tree["settings"])
-        lacking = tracker.settings.keys() - tree["settings"].keys()
         if "format" not in tree:
-            lacking -= migration.ADDED_SETTINGS
-            tree = migration.from_first(tree, tracker.settings, tracker._context, tracker.method)
-        if lacking:
+            first = cls(**tree["settings"])
+            settings = {name: first.settings[name] for name in migration.ADDED_SETTINGS}
+            settings |= tree["settings"]
+            tree = migration.from_first(tree, settings, first._context, first.method)
+        tracker = cls(**tree["settings"] | {"shards": shards, "scheduler": scheduler})
+        if lacking := tracker.settings.keys() - tree["settings"].keys():
             raise ShoalError(f"this checkpoint lacks the setting {min(lacking)!r}")
         tracker.restore(tree)
+        tracker.format = checkpoint.FORMAT
         if tracker.given:
             tracker.method._init = "given"
         return tracker
@@ -220,14 +254,21 @@ class Tracker(Stored):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(),)
 
-    def _read(self, edges: Any, removed: Any) -> Edges:
+    def _read(self, edges: Any, removed: Any) -> Edges | Scattered:
         """A snapshot as columns. All that can refuse it comes here, before any change."""
+        if isinstance(edges, Scattered):  # Its source has checked the rows.
+            _check_size(edges.size)
+            if (
+                self._context.lasting
+                and self._needed(edges.size, 2 * edges.size) > self.settings["memory"]
+            ):
+                self._check_room(edges.gathered())
+            return edges
         read = partial(
             as_edges, directed=self._context.directed, bipartite=self.settings["bipartite"]
         )
         edges = read(edges) if removed is None else with_removals(read(edges), read(removed))
-        if len(edges.source) > MOST_EDGES:
-            raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")
+        _check_size(len(edges.source))
         if self._context.lasting:
             self._check_room(edges)
         elif edges.removed is not None and edges.removed.any():
@@ -239,9 +280,9 @@ class Tracker(Stored):
 
     def _check_room(self, edges: Edges) -> None:
         """Lasting edges are never evicted, so those that would not fit are refused."""
-        memory, held = self.settings["memory"], self._node_bytes()
+        memory = self.settings["memory"]
         for pairs, nodes in growth_bounds(edges, self._context, self.method):
-            needed = held + nodes * NODE_BYTES + self.method.pair_bytes(pairs)
+            needed = self._needed(pairs, nodes)
             if needed <= memory or max(pairs, nodes) <= 0:
                 return
         raise ShoalError(
@@ -249,8 +290,19 @@ class Tracker(Stored):
             f"{memory >> 20:,} MiB. None was dropped or added: raise the budget"
         )
 
-    def _step(self, t: int, edges: Edges) -> tuple[int, int]:
-        source, target, arrived = self._admit(edges, t)
+    def _needed(self, pairs: int, nodes: int) -> int:
+        """The bytes of the state with so many more."""
+        return self._node_bytes() + nodes * NODE_BYTES + self.method.pair_bytes(pairs)
+
+    def _step(self, t: int, edges: Edges | Scattered) -> tuple[int, int]:
+        piece: Piece | Scattered
+        if isinstance(edges, Scattered):
+            piece = edges
+        else:
+            crew = self._context.crew
+            piece = Scattered.of(crew, edges) if crew else Piece(edges, self._nodes.index)
+        arrived = self._nodes.admit(piece.strangers(), t)
+        self._reserve()
         first, skipped = self.t is None, 0 if self.t is None else t - self.t - 1
         self.t = self._membership.t = t
         if first and self.given:
@@ -258,22 +310,11 @@ class Tracker(Stored):
             self._nodes.last_seen[arrived] = self._membership.born[:] = t
         if len(arrived):
             self._membership.admit(arrived)
-        unknown = 0
-        if edges.removed is not None:
-            void = np.flatnonzero(edges.removed & ((source < 0) | (target < 0)))
-            unknown = count_pairs(edges, void, self._context)
-        if edges.weight is not None and not edges.weight.all():
-            listed = edges.weight == 0
-            self._nodes.last_seen[np.setdiff1d([source[listed], target[listed]], -1)] = t
-            source[listed] = target[listed] = -1
-        rows = source, target, edges.weight, edges.removed
+        listed, void = piece.settle()
+        self._nodes.last_seen[listed] = t
+        rows = piece.source, piece.target, piece.weight, piece.removed
         count, ignored = self.method.take(Contacts(t, first, skipped, arrived, *rows))
-        return count, ignored + unknown
-
-    def _admit(self, edges: Edges, t: int) -> tuple[np.ndarray, ...]:
-        slots = self._nodes.admit(edges, t)
-        self._reserve()
-        return slots
+        return count, ignored + count_pairs(void, self._context)
 
     def _reserve(self) -> None:
         if self._nodes.capacity > len(self._membership.labels):
@@ -365,3 +406,8 @@ class Tracker(Stored):
             return empty_partition(nodes.id_type, nodes.two_modes)
         labels, confidence = levels.groups(index, slots), levels.confidence(index, slots)
         return Partition(nodes.ids(slots), labels, confidence, nodes.sides(slots))
+
+
+def _check_size(edges: int) -> None:
+    if edges > MOST_EDGES:
+        raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")

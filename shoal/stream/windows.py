@@ -5,16 +5,17 @@ of that lane. It never depends on how polls are cut or lanes interleave, so a re
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from functools import partial
 from heapq import heappop, heappush
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shoal.state.checkpoint import Tree
-from shoal.state.edges import Edges
+from shoal.state.parts import Part
 from shoal.stream import watermark
 from shoal.stream.piles import Pile, Rows, as_edges, joined
-from shoal.stream.protocols import Batch
 from shoal.stream.watermark import LATE, NO_WINDOW, START, STOP, WINDOW, Disorder
 
 SORTED = Disorder()
@@ -52,6 +53,10 @@ class Lane:
     def held(self) -> np.ndarray:
         return self.witnesses[: self["held"]]
 
+    @property
+    def held_edges(self) -> int:
+        return int(np.sum(self.held["stop"] - self.held["start"]))
+
     def hold(self, rows: Rows) -> None:
         """Keep those of these rows that the held witnesses point to."""
         self.rows = None
@@ -60,6 +65,14 @@ class Lane:
             sizes = held["stop"] - held["start"]
             held["stop"] = np.cumsum(sizes)
             held["start"] = held["stop"] - sizes
+
+
+class Outline(NamedTuple):
+    """Some windows without their edges."""
+
+    lanes: dict[int, Lane]
+    open: dict[int, tuple[int, int, int]]
+    """Each open window's edges, bytes of text, and late edges."""
 
 
 class Windows:
@@ -80,7 +93,8 @@ class Windows:
         self.lanes: dict[int, Lane] = {}
         self.waiting_edges = self.waiting_text = 0
         """The edges that are in open windows or held, and the bytes of text in the former."""
-        self.open: dict[int, Pile] = {}
+        self.open: dict[int, Any] = {}
+        """The `Pile` of each open window."""
         self._order: list[int] = []
         self._expected: dict[int, list[Skip]] = {}
         for number in lanes:
@@ -90,9 +104,13 @@ class Windows:
         """The number of open windows."""
         return len(self.open)
 
-    def add(self, batch: Batch) -> None:
-        """Take edges. A late one joins the first window that its lane has not passed."""
-        lane = self.lanes[batch.lane]
+    def add(self, batch: Any, history: int = NO_WINDOW) -> int:
+        """Take a `Batch`. A late edge joins the first window that its lane has not passed. Those
+        up to the window `history` are left out, and counted."""
+        lane, given = self.lanes[batch.lane], len(batch.time)
+        if history != NO_WINDOW:
+            new = np.flatnonzero(batch.time // self.size > history)
+            batch = batch if len(new) == given else batch.take(new)
         rows = Rows(batch.source, batch.target, batch.time, batch.weight, batch.removed)
         records = batch.records
         if records is None:
@@ -103,6 +121,7 @@ class Windows:
             self.skip(expected.pop())
             rows, records = rows.cut(cut, None), records - cut
         self._add(batch.lane, rows, records)
+        return given - len(batch.time)
 
     def skip(self, skip: Skip) -> None:
         """Move a lane on, which may be a new one. What it holds up to that window is believed."""
@@ -141,11 +160,14 @@ class Windows:
         """Wait for some lanes no more. What those hold was never borne out, and counts as late."""
         front = self.front()
         for number in sorted(filter(dropped, self.lanes)):
-            lane = self.lanes.pop(number)
-            self._expected.pop(number, None)
-            if lane.rows:
-                window = int(lane.held["time"].min()) // self.size if front == NO_WINDOW else front
-                self._pile(window, number, lane.rows).late += lane.rows.size
+            self.drop_lane(number, front)
+
+    def drop_lane(self, number: int, front: int) -> None:
+        lane = self.lanes.pop(number)
+        self._expected.pop(number, None)
+        if lane.rows:
+            window = int(lane.held["time"].min()) // self.size if front == NO_WINDOW else front
+            self._pile(window, number, lane.rows).late += lane.rows.size
 
     def end(self) -> None:
         """Close every window, since no edge will follow."""
@@ -154,16 +176,18 @@ class Windows:
             for number, lane in self.lanes.items():
                 self.skip(Skip(number, lane.edges, max(windows) + 1))
 
-    def closed(self) -> Iterator[tuple[int, Edges, int]]:
+    def closed(self) -> Iterator[tuple[int, Any, int]]:
         """Take out the windows that every lane has passed: number, edges and how many were late."""
         passed = self.floor()
         while self._order and self._order[0] < passed:
-            number = heappop(self._order)
-            pile = self.open.pop(number)
-            self.waiting_text -= pile.text_bytes
-            rows = pile.rows()
-            self.waiting_edges -= rows.size
-            yield number, as_edges(rows), pile.late
+            number, pile = self._order[0], self.take_first()
+            yield number, as_edges(pile.rows()), pile.late
+
+    def take_first(self) -> Pile:
+        pile: Pile = self.open.pop(heappop(self._order))
+        self.waiting_text -= pile.text_bytes
+        self.waiting_edges -= pile.size
+        return pile
 
     def floor(self) -> int:
         """The first window that some lane has not passed."""
@@ -183,6 +207,13 @@ class Windows:
         slowest = self.floor()
         return [number for number, lane in self.lanes.items() if lane["floor"] > slowest]
 
+    def outline(self) -> Outline:
+        lanes = {number: copy(lane) for number, lane in self.lanes.items()}
+        for lane in lanes.values():
+            lane.rows = None
+        piles = {n: (pile.size, pile.text_bytes, pile.late) for n, pile in self.open.items()}
+        return Outline(lanes, piles)
+
     def state(self) -> Tree:
         lanes = [
             {
@@ -198,7 +229,13 @@ class Windows:
         return {"base": self.base, "lanes": lanes, "open": piles}
 
     def restore(self, tree: Tree) -> None:
-        """Take a saved state. The lateness may have been set otherwise since."""
+        """Take a saved state, or those of several shards. The lateness may have been set otherwise
+        since."""
+        for part in parts_of(tree):
+            self.enter(part())
+
+    def enter(self, tree: Tree) -> None:
+        """Add the state of some lanes."""
         for saved in tree["lanes"]:
             lane = self._lane(saved["number"])
             lane.edges, lane.rows = saved["edges"], saved["rows"] and Rows.from_state(saved["rows"])
@@ -212,7 +249,7 @@ class Windows:
                 rows = Rows.from_state(state)
                 self._pile(saved["window"], number, rows)
                 self.waiting_edges += rows.size
-            self.open[saved["window"]].late = saved["late"]
+            self.open[saved["window"]].late += saved["late"]
 
     def _lane(self, number: int) -> Lane:
         if number not in self.lanes:
@@ -254,6 +291,10 @@ class Windows:
         pile.add(lane, rows if self._timed else rows._replace(time=None))
         self.waiting_text += pile.text_bytes
         return pile
+
+
+def parts_of(tree: Tree) -> list[Part]:
+    return list(tree["parts"]) if "parts" in tree else [partial(dict, tree)]
 
 
 def _spanned(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -70,8 +70,8 @@ def interpreted(*modules):
 def frozen_ties(tracker):
     """All ties as a review reads them, and the id of each of its nodes."""
     engine = tracker.method.engine
-    with engine.placing(slots := engine.ties.present()):
-        return engine.reviewed_ties(slots), tracker.partition().nodes
+    with engine.shards.placing(slots := engine.ties.present()):
+        return engine.reader().reviewed_ties(engine.shards.shard, slots), tracker.partition().nodes
 
 
 def flagged(seed, flag):

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from shoal.algorithms import approximate
 from shoal.auto import description, rows
 from shoal.auto.constants import C
+from shoal.auto.copies import Copy
 from shoal.auto.description import Blocks, Kind
 from shoal.auto.frozen import AGES, CLASSES, ENTRY, Frozen
 from shoal.auto.marks import Marks
@@ -17,10 +18,11 @@ from shoal.auto.marks import gain as mark_gain
 from shoal.auto.model import RATES, Model
 from shoal.auto.posterior import BELIEF, infer
 from shoal.auto.propagation import propagate
+from shoal.auto.shards import Shards
 from shoal.auto.snapshot import by_node
 from shoal.auto.ties import Ties
+from shoal.state.index import NO_SLOTS
 from shoal.state.method import Contacts
-from shoal.state.nodes import NO_SLOTS
 
 either_way = pytest.mark.parametrize("arcs", [False, True], ids=["edges", "arcs"])
 
@@ -99,32 +101,39 @@ def test_a_snapshot_lists_each_pair_at_both_ends(rng, arcs, form):
     assert [key[:2] for key in keys] == sorted(list(key[:2]) for key in expected)
 
 
+def ties_among(n, lasting):
+    (shards := Shards(Copy())).reserve(n)
+    return Ties(shards, lasting)
+
+
 def assert_holds(ties, arcs, **dense):
     """Each end has each tie once, and the fields of the dense matrices, which are 0 elsewhere."""
-    owners, places = ties.positions(ties.present())
-    others, incoming = np.divmod(ties.codes[places], 2)
+    arena = ties.shards.shard.arena
+    owners, places = arena.positions(ties.present(), ties.horizon)
+    others, incoming = np.divmod(arena.codes[places], 2)
     assert len(places) == np.count_nonzero(dense["traffic"]) * (1 + arcs)
     assert ties.entries == ties.rows["length"].sum()
     for field, matrix in dense.items():
         found = np.zeros((2, *matrix.shape))
-        found[incoming, owners, others] = ties.records[field][places]
+        found[incoming, owners, others] = arena.records[field][places]
         np.testing.assert_allclose(found, [matrix, matrix.T * arcs], rtol=0.01)
 
 
 @either_way
 def test_ties_fade_expire_and_are_dropped_like_dense_matrices(rng, arcs):
-    n, ties, clock, memory = 30, Ties(False), 0.0, C.memory / 2
-    ties.reserve(n)
+    n, ties, clock, memory = 30, ties_among(30, False), 0.0, C.memory / 2
+    shard = ties.shards.shard
     ties.sweep(0.0, memory)
     last, contacts, traffic = state = np.zeros((3, n, n))
     for step in range(120):
         weights = mirrored((rng.random((n, n)) < 0.04) * rng.uniform(1, 5, (n, n)), arcs)
         source, target = (weights if arcs else np.triu(weights)).nonzero()
-        snapshot = listed(source, target, n, arcs, weights[source, target])
+        shard.snapshot = snapshot = listed(source, target, n, arcs, weights[source, target])
         ties.step = rng.uniform(0.5, 4)
         previous, clock, met = clock, clock + ties.step, weights > 0
         state[:, last < clock - memory] = 0
-        kinds, novelty = ties.absorb(snapshot, True, 20.0)
+        ties.absorb(True, 20.0)
+        kinds, novelty = shard.kinds, shard.novelty
 
         out = snapshot.codes & 1 == 0
         new, kept, gaps = last[met] == 0, last[met] == previous, clock - last[met]
@@ -148,13 +157,13 @@ def test_ties_fade_expire_and_are_dropped_like_dense_matrices(rng, arcs):
 
 @either_way
 def test_lasting_ties_stay_until_they_are_removed(rng, arcs):
-    n, ties = 15, Ties(True)
-    ties.reserve(n)
+    n, ties = 15, ties_among(15, True)
     traffic, ties.step = np.zeros((n, n)), C.memory / 4
     for _ in range(40):
         source, target = rng.integers(n, size=(2, 30))
         weight, removed = rng.uniform(1, 5, 30), rng.random(30) < 0.4
-        ties.absorb(listed(source, target, n, arcs, weight, removed, True), True, C.rest)
+        ties.shards.shard.snapshot = listed(source, target, n, arcs, weight, removed, True)
+        ties.absorb(True, C.rest)
         ties.sweep(ties.step, C.memory)
         for a, b, amount in zip(source, target, weight * ~removed, strict=True):
             traffic[(a, b) if arcs else (min(a, b), max(a, b))] = amount
@@ -230,7 +239,7 @@ def test_the_posterior_among_certain_partners_is_bayes_rule(rng, arcs):
     ties, marks = graph(rng, labels, 0.25, 0.2, arcs)
     frozen, beliefs = frozen_of(ties, marks, arcs), np.zeros(60, BELIEF)
     beliefs["label"], beliefs["sure"] = labels, 1
-    infer(frozen, np.arange(60, dtype=np.int32), beliefs, model, found := beliefs.copy())
+    infer(frozen, beliefs, beliefs, model, found := beliefs.copy())
     prior, ratio, share = (model.rates[field] for field in ("prior", "ratio", "share"))
     penalty, compared = model.rates["penalty"][:, 0], 0
     for own, entries, belief in zip(
@@ -263,13 +272,14 @@ def test_a_posterior_does_not_depend_on_who_is_inferred_with_it(rng):
     frozen, beliefs = frozen_of(*graph(rng, labels, 0.08, 0.03, False), False), np.zeros(90, BELIEF)
     for date in ("last", "earlier", "began"):
         frozen.entries[date] = frozen.entries["last"] + rng.integers(8, size=len(frozen.entries))
+    frozen.entries["share"] = rng.choice([0, 100, 255], len(frozen.entries))
     beliefs["label"], beliefs["sure"] = labels, rng.random(90)
     chain = model.chain._replace(hazard=0.01, breaking=1.0, ending=-0.3, keeping=0.2)
     model = Model(*model[:2], chain, np.arange(AGES) // 2, rng.random(AGES).astype(np.float32))
-    infer(frozen, nodes := np.arange(90, dtype=np.int32), beliefs, model, found := beliefs.copy())
-    for node in nodes:
+    infer(frozen, beliefs, beliefs, model, found := beliefs.copy())
+    for node in range(90):
         own = Frozen(frozen.starts[node : node + 2], frozen.entries)
-        infer(own, nodes[node : node + 1], beliefs, model, alone := np.empty(1, BELIEF))
+        infer(own, beliefs[node : node + 1], beliefs, model, alone := np.empty(1, BELIEF))
         assert alone[0] == found[node]
 
 

@@ -14,6 +14,7 @@ from shoal.algorithms.records import row_of
 from shoal.state.edges import as_edges
 from shoal.state.nodes import Nodes
 from shoal.state.pairs import Pairs
+from shoal.state.pieces import Piece
 from tests.engine.streams import error, planted, tracked
 
 
@@ -54,7 +55,8 @@ def test_nodes_equal_a_dictionary(name):
     rng, nodes, known = np.random.default_rng(0), Nodes(), {}
     for t in range(200):
         pairs = [(name(a), name(b)) for a, b in rng.integers(-300, 300, size=(30, 2)).tolist()]
-        source, target, new = nodes.admit(as_edges(pairs)._replace(weight=np.zeros(30)), t)
+        piece = Piece(edges := as_edges(pairs)._replace(weight=np.zeros(30)), nodes.index)
+        new, source, target = nodes.admit(piece.strangers(), t), *map(nodes.find, edges[:2])
         assert list(zip(nodes.ids(source), nodes.ids(target), strict=True)) == pairs
         assert set(nodes.ids(new)) == {node for pair in pairs for node in pair} - set(known)
         nodes.last_seen[source] = nodes.last_seen[target] = t
@@ -122,7 +124,7 @@ def test_ever_new_ids_reach_a_flat_memory_line(settings):
 
 def test_a_dropped_tracker_is_freed_without_the_collector():
     tracker = tracked(edges for edges, _ in planted(20, nodes=100))
-    records = weakref.ref(tracker.method.engine.ties.records)
+    records = weakref.ref(tracker.method.engine.shards.shard.arena.records)
     gc.disable()
     del tracker
     freed = records() is None

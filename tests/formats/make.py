@@ -56,6 +56,9 @@ def make(folder: Path) -> None:
         tracker = fed(stream_of(variant)[:SEEN], **{variant: True} if variant != "levels" else {})
         tracker.save(folder / f"auto-{variant}.shoal")
         (folder / f"auto-{variant}.json").write_text(json.dumps(account(tracker)) + "\n")
+    with fed(stream_of("levels")[:SEEN], shards=3) as tracker:
+        tracker.save(folder / "auto-shards.shoal")
+    (folder / "auto-shards.shoal.parts" / "lock").unlink(missing_ok=True)
     (daemon := folder / "daemon").mkdir()
     (daemon / "config.yaml").write_text(DAEMON)
     subprocess.run([sys.executable, "-m", "shoal", "run", "config.yaml"], cwd=daemon, check=True)

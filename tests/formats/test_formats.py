@@ -16,6 +16,7 @@ import pytest
 from shoal import Tracker
 from shoal.state.checkpoint import FORMAT
 from shoal.stream.methods import METHODS
+from tests.cluster.nearby import crew_of
 from tests.formats.make import LEFT, RIGHT, SEEN, SNAPSHOT, VARIANTS, account, make, stream_of
 from tests.tracker.streams import DIVISIONS, TEAMS, groups_of, sets
 
@@ -65,6 +66,13 @@ def test_levels_weights_and_kinds_of_edges_open_whole_and_go_on(folder, variant)
     for edges in stream_of(variant)[SEEN:]:
         tracker.update(edges)
     assert [level.to_dict() for level in tracker.levels()] == before
+
+
+@pytest.mark.parametrize("folder", [*RELEASED[2:], "fresh"], indirect=True)
+def test_parts_open_whole(folder):
+    expected = json.loads((folder / "auto-levels.json").read_text())
+    for shards in (1, crew_of(2)):
+        assert account(Tracker.load(folder / "auto-shards.shoal", shards)) == expected
 
 
 @formats

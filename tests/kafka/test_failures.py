@@ -19,8 +19,8 @@ DIE = "import os, signal\ndef die(): os.kill(os.getpid(), signal.SIGKILL)\n"
 IN_A_CHECKPOINT = """
 from shoal.state import checkpoint
 whole = checkpoint.write
-def write(file, tree):
-    whole(file, tree)
+def write(file, tree, *parts):
+    whole(file, tree, *parts)
     if tree.get("graphs"):
         file.truncate(file.tell() // 2)
         die()

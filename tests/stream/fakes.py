@@ -65,5 +65,5 @@ class Digest:
         return {"past": self.past}
 
     @classmethod
-    def from_state(cls, tree):
+    def from_state(cls, tree, shards):
         return cls(**tree)

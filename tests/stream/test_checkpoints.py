@@ -45,13 +45,13 @@ def test_a_tree_comes_back_as_it_was(tmp_path):
 
 
 def test_every_flipped_byte_and_every_cut_is_noticed():
-    checkpoint.write(file := io.BytesIO(), {"a": np.arange(5), "b": [1, "two"]})
+    checkpoint.write(file := io.BytesIO(), {"a": np.arange(5), "b": [1, "two"]}, None, "")
     whole = file.getvalue()
     damaged = [whole[:size] for size in range(len(whole))] + [whole + b"\0"]
     damaged += [whole[:at] + bytes([byte ^ 1]) + whole[at + 1 :] for at, byte in enumerate(whole)]
     for data in damaged:
         with pytest.raises(checkpoint.DamagedCheckpoint):
-            checkpoint.read(io.BytesIO(data), "memory")
+            checkpoint.read(io.BytesIO(data), "memory", None)
 
 
 def test_a_later_format_is_refused_and_not_taken_for_damage(tmp_path, monkeypatch):

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import shoal
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
 from shoal.state.levels import level_index
 from shoal.state.partition import Partition, empty_partition
 from shoal.state.store import Store
 from shoal.stream import journal, ledger, loop
 from shoal.stream.durations import SECOND
 from shoal.stream.loop import Loop, Rules
-from shoal.stream.protocols import Interrupted, Progress, Rejected, Source, TransactionalSink
+from shoal.stream.protocols import Progress, Rejected, Source, TransactionalSink
 from shoal.stream.update import Update
 from shoal.stream.watermark import Disorder
 from tests.stream.fakes import Digest, Kept, Listed, batch

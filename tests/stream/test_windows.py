@@ -32,9 +32,9 @@ def closed(windows):
 
 
 def reloaded(windows):
-    checkpoint.write(file := io.BytesIO(), windows.state())
+    checkpoint.write(file := io.BytesIO(), windows.state(), None, "")
     twin = Windows(windows.size, (), windows.disorder)
-    twin.restore(checkpoint.read(file, "memory"))
+    twin.restore(checkpoint.read(file, "memory", None))
     return twin
 
 

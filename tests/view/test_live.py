@@ -46,8 +46,8 @@ class Daemon:
             return call()
 
     def restart(self):
-        checkpoint.write(file := io.BytesIO(), {"sink": self.sink.position()})
-        self.start(checkpoint.read(file, "it")["sink"])
+        checkpoint.write(file := io.BytesIO(), {"sink": self.sink.position()}, None, "")
+        self.start(checkpoint.read(file, "it", None)["sink"])
 
     def feed(self, window, step, key=None, tracker=None):
         with self.lock:

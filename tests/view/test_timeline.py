@@ -158,8 +158,8 @@ def test_a_timeline_from_a_checkpoint_goes_on_as_the_one_that_was_saved():
             if each.traffic.wants(each.snapshots):
                 each.survey(tracker)
         if timeline.snapshots == 700:
-            checkpoint.write(file := io.BytesIO(), timeline.state())
-            twin = Timeline.from_state(checkpoint.read(file, "it"), CRAMPED_LIVE)
+            checkpoint.write(file := io.BytesIO(), timeline.state(), None, "")
+            twin = Timeline.from_state(checkpoint.read(file, "it", None), CRAMPED_LIVE)
     assert replayed(twin.history, np.inf) == replayed(timeline.history, np.inf)
     ours, theirs = payload(timeline), payload(twin)
     for part in ("span", "pace", "counts", "trends", "surveys"):

@@ -1,8 +1,8 @@
 """A log of timed edges, read whole and put in order of time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,10 +11,12 @@ from shoal.connectors.files.paths import is_path
 from shoal.connectors.files.reading import EdgeReader, Reading
 from shoal.connectors.files.shapes import LOG
 from shoal.connectors.files.sorting import Rows, SortedRows, join_rows
-from shoal.connectors.files.tables import Progress
+from shoal.connectors.files.tables import WHOLE, Progress
 from shoal.errors import ShoalError
 from shoal.state.edges import Edges
 from shoal.stream.durations import DAY, SECOND, Window
+
+T = TypeVar("T")
 
 # Plain numbers from here up to a day's seconds may be years, or a spreadsheet's dates.
 _LEAST_YEAR = 1000 * SECOND
@@ -34,6 +36,7 @@ class EdgeLog:
         """Whether rows have keys, and whether times are numbers that nothing gives a unit."""
         self.first = self.last = 0
         """The earliest and latest times, in microseconds."""
+        self.weightless = 0
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -54,6 +57,28 @@ class EdgeLog:
             self.first = min(first, self.first) if len(self) else first
             self.last = max(last, self.last) if len(self) else last
             self._rows.add(rows)
+
+    def fill(self, chunks: Iterable[Rows]) -> None:
+        """`add` each chunk's rows that have weight."""
+        for rows in chunks:
+            if rows.weight is not None and not rows.weight.all():
+                self.weightless += int((rows.weight == 0).sum())
+                rows = rows.take(np.flatnonzero(rows.weight))
+            self.add(rows)
+
+    def conclude(self, reader: EdgeReader, data: Any) -> None:
+        """Take what a reader has found, once all the rows are in."""
+        reader.conclude(data)
+        if not len(self) and not self.weightless and is_path(data):
+            raise reader.no_rows(data)
+        self.notes, self.kinds = reader.found.notes, reader.found.kinds
+        self.zone, self.steps, self.keyed = reader.times.zone, reader.times.steps, reader.keyed
+        if count := self.weightless:
+            self.notes.append(f"Left out {count:,} row{'s' * (count > 1)} of weight 0.")
+
+    def summaries(self, summary: Callable[["EdgeLog"], T]) -> list[T]:
+        """A summary of each portion of the rows, made where it lies."""
+        return [summary(self)]
 
     def batches(self) -> Iterator[Rows]:
         """The rows in order of time, many at once. It can be called again."""
@@ -103,23 +128,11 @@ def read_log(
 
     Without `keep_text`, ids that are plain integers may come as integers: the same nodes, faster.
     """
-    reading = reading or Reading()
-    reader = EdgeReader(LOG, reading, keep_text)
-    log, weightless = EdgeLog(), 0
+    reader, log = EdgeReader(LOG, reading or Reading(), keep_text), EdgeLog()
     try:
-        for rows in reader.read(data, progress):
-            if rows.weight is not None and not rows.weight.all():
-                weightless += int((rows.weight == 0).sum())
-                rows = rows.take(np.flatnonzero(rows.weight))
-            log.add(rows)
-        if not len(log) and not weightless and is_path(data):
-            raise reader.no_rows(data)
+        log.fill(reader.read_share(data, progress, WHOLE))
+        log.conclude(reader, data)
     except BaseException:
         log.close()
         raise
-    log.notes, log.kinds = reader.found.notes, reader.found.kinds
-    log.zone, log.steps = reader.times.zone, reader.times.steps
-    log.keyed = reading.by is not None
-    if weightless:
-        log.notes.append(f"Left out {weightless:,} row{'s' * (weightless > 1)} of weight 0.")
     return log

@@ -1,6 +1,8 @@
 """A window that suits a log, for when none is given."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,12 +25,8 @@ _LEAST_ROWS = 10
 def suggest_window(log: EdgeLog) -> Window:
     """The step of a regularly sampled log, or else a round length."""
     windows = [replace(window, zone=log.zone) for window in _WINDOWS]
-    level, times = 0, np.empty(0, np.int64)
-    for rows in log.batches():
-        times = _one_each(np.concatenate([times, rows.time]), windows[level])
-        while len(times) > _MOST_STEPS:
-            level += 1
-            times = _one_each(times, windows[level])
+    levels, parts = zip(*log.summaries(partial(_thinned_log, windows)), strict=True)
+    level, times = _thinned([np.sort(np.concatenate(parts))], windows, max(levels))
     if len(times) <= 1:
         return Window(SECOND)
     if level == 0 and (window := _step(times, log)):
@@ -39,6 +37,23 @@ def suggest_window(log: EdgeLog) -> Window:
     finest = [window for window, count in suitable.items() if count == max(suitable.values())]
     # Of lengths that cut the log alike, the longest leaves the fewest empty windows.
     return windows[-1] if not finest else finest[-1 if suitable[finest[0]] > 1 else 0]
+
+
+def _thinned_log(windows: list[Window], log: EdgeLog) -> tuple[int, np.ndarray]:
+    return _thinned((rows.time for rows in log.batches()), windows, 0)
+
+
+def _thinned(
+    batches: Iterable[np.ndarray], windows: list[Window], level: int
+) -> tuple[int, np.ndarray]:
+    """The first of the lengths from `level` on that leaves few enough steps, and a time of each."""
+    times = np.empty(0, np.int64)
+    for batch in filter(len, batches):
+        times = _one_each(np.concatenate([times, batch]), windows[level])
+        while len(times) > _MOST_STEPS:
+            level += 1
+            times = _one_each(times, windows[level])
+    return level, times
 
 
 def _step(times: np.ndarray, log: EdgeLog) -> Window | None:

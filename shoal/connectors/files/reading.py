@@ -1,6 +1,7 @@
 """From the columns of any table to checked rows of edges."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from shoal.connectors.files.ends import read_ends, spread
 from shoal.connectors.files.paths import shown
 from shoal.connectors.files.shapes import Naming, Shape
 from shoal.connectors.files.sorting import Rows
-from shoal.connectors.files.tables import Progress, read_table
+from shoal.connectors.files.tables import WHOLE, Progress, Share, read_table
 from shoal.connectors.files.times import TimeReader
 from shoal.connectors.files.values import as_arrow, read_ids, read_weights
 from shoal.errors import ShoalError
@@ -50,6 +51,9 @@ class EdgeReader:
         self._naming = Naming(shape, reading.columns, reading.by)
         self.times = TimeReader(reading.time_unit, reading.date_order, reading.timezone)
         self.found = self._naming.found
+        self.keyed, self._skipped = reading.by is not None, 0
+        self._seen: list[list[Any]] = []
+        """The distinct ids at each end of each chunk, if the two may be of two kinds."""
         for kind in ("directed", "bipartite", "lasting"):
             if (wish := getattr(reading, kind)) is not None:
                 self.found.kinds[kind] = wish
@@ -58,12 +62,29 @@ class EdgeReader:
 
     def read(self, data: Any, progress: Progress | None = None) -> Iterator[Rows]:
         """Chunks of rows, each in order of time. A table without times has time 0."""
-        skipped, seen = 0, []
-        for rows, without_ends in read_table(data, self._naming, self._convert, progress):
-            skipped += without_ends
+        yield from self.read_share(data, progress, WHOLE)
+        self.conclude(data)
+
+    def settle(self, data: Any) -> None:
+        """Learn what the first chunk says of the columns and the times, for those of any share."""
+        with closing(read_table(data, self._naming, self._convert)) as chunks:
+            next(chunks, None)
+
+    def read_share(self, data: Any, progress: Progress | None, share: Share) -> Iterator[Rows]:
+        for rows, without_ends in read_table(data, self._naming, self._convert, progress, share):
+            self._skipped += without_ends
             if self._may_have_two_modes():
-                seen.append([pc.unique(as_text(ids)) for ids in (rows.source, rows.target)])
+                self._seen.append([pc.unique(as_text(ids)) for ids in (rows.source, rows.target)])
             yield rows
+
+    def join(self, other: "EdgeReader") -> None:
+        """Take what the reader of another share has found."""
+        self._skipped, self._seen = self._skipped + other._skipped, self._seen + other._seen
+        self.found.notes[:] = dict.fromkeys(self.found.notes + other.found.notes)
+
+    def conclude(self, data: Any) -> None:
+        """Refuse or note what only all the rows can show."""
+        seen, skipped = self._seen, self._skipped
         if seen and (shared := shared_id(*map(join_ids, map(list, zip(*seen, strict=True))))):
             raise two_modes_question(self.found.names["source"], self.found.names["target"], shared)
         if skipped:

@@ -24,9 +24,10 @@ class FileSource(Source):
     """
 
     def __init__(
-        self, data: Any, reading: Reading | None = None, window: Window | None = None
+        self, data: Any, reading: Reading | None = None, window: Window | None = None, lane: int = 0
     ) -> None:
         self._data, self._reading, self._window = data, reading, window
+        self._lane = lane
         self._log: EdgeLog | None = None
         self._batches: Iterator[Rows] = iter(())
         self._done, self._time = 0, 0
@@ -45,12 +46,15 @@ class FileSource(Source):
         if self._window and not self._window.regular:
             rows = rows._replace(time=self._window.numbers(rows.time))
         return [
-            Batch(*part[:3], key=key, weight=part.weight, removed=part.removed)
+            Batch(*part[:3], self._lane, key, part.weight, part.removed)
             for key, part in _by_key(rows)
         ]
 
     def position(self) -> dict[str, int]:
         return {"rows": self._done, "time": self._time}
+
+    def lanes(self) -> tuple[int]:
+        return (self._lane,)
 
     def close(self) -> None:
         if self._log is not None and self._log is not self._data:

@@ -2,10 +2,11 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -31,9 +32,30 @@ CHUNK_ROWS = 1 << 20
 _MOST_THREADS = 8
 
 
+class Share(NamedTuple):
+    """One of so many shares of some files, or of a file's row groups."""
+
+    number: int = 0
+    total: int = 1
+    consecutive: bool = False
+    """Whether each has one stretch. Taking turns, all have a part of any long stretch of time."""
+
+    def of(self, size: int) -> range:
+        if self.consecutive:
+            return range(size * self.number // self.total, size * (self.number + 1) // self.total)
+        return range(self.number, size, self.total)
+
+
+WHOLE = Share()
+
+
 def read_table(
-    data: Any, naming: Naming, convert: Convert[T], progress: Progress | None = None
-) -> Iterator[T]:
+    data: Any,
+    naming: Naming,
+    convert: Convert[T],
+    progress: Progress | None = None,
+    share: Share = WHOLE,
+) -> Generator[T, None, None]:
     """Call `convert` on the columns, by role, of each chunk of rows.
 
     `data` is a table in memory or what `find_files` takes. The first chunk is converted before any
@@ -45,34 +67,38 @@ def read_table(
         yield _table_job(table, "the table", naming, convert, 0)()
         return
     empty = True
-    for chunk, share in _in_order(_all_jobs(find_files(data), naming, convert)):
+    for chunk, done in _in_order(_all_jobs(find_files(data), naming, convert, share)):
         empty = False
         yield chunk
         if progress:
-            progress(share)
-    if empty:
+            progress(done)
+    if empty and share == WHOLE:
         raise ShoalError(f"{shown(data)} is empty")
 
 
 def _all_jobs(
-    paths: list[str], naming: Naming, convert: Convert[T]
+    paths: list[str], naming: Naming, convert: Convert[T], share: Share
 ) -> Iterator[tuple[Job[T], Any]]:
-    """The calls that read some files, each with the share of them that is then done."""
+    """The calls that read some files, each with the part of them that is then done. Where there
+    are fewer files than shares, each is cut in several."""
     naming.found.several = len(paths) > 1
-    for done, path in enumerate(paths):
-        for file in inputs_of(path):
-            for job in _jobs(file, naming, convert):
-                share = file.share_read()
-                yield job, (done + (share or 0)) / len(paths) if done or share else None
+    cuts = -(-share.total // len(paths))
+    for done, cut in (divmod(unit, cuts) for unit in share.of(len(paths) * cuts)):
+        for file in inputs_of(paths[done]):
+            for job in _jobs(file, naming, convert, share._replace(number=cut, total=cuts)):
+                read = file.share_read()
+                yield job, (done + (read or 0)) / len(paths) if done or read else None
 
 
-def _jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[Job[T]]:
-    if file.format == "text":
+def _jobs(file: Input, naming: Naming, convert: Convert[T], share: Share) -> Iterator[Job[T]]:
+    if file.format == "Parquet":
+        yield from _parquet_jobs(file, naming, convert, share)
+    elif share.number:  # Only Parquet can be cut, so the first share has all of another file.
+        return
+    elif file.format == "text":
         yield from delimited_jobs(file.blocks(), file.name, naming, convert)
     elif file.format == "JSON Lines":
         yield from json_jobs(file.blocks(), file.name, naming, convert)
-    elif file.format == "Parquet":
-        yield from _parquet_jobs(file, naming, convert)
     elif file.format == "workbook":
         for name, block in read_sheets(file, naming):
             yield from delimited_jobs(iter([block]), name, naming, convert)
@@ -85,7 +111,9 @@ def _jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[Job[T]]:
         )
 
 
-def _parquet_jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[Job[T]]:
+def _parquet_jobs(
+    file: Input, naming: Naming, convert: Convert[T], share: Share
+) -> Iterator[Job[T]]:
     """A folder named like day=2024-01-31 gives a column to the files in it."""
     folders = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", file.name)
     try:
@@ -96,14 +124,17 @@ def _parquet_jobs(file: Input, naming: Naming, convert: Convert[T]) -> Iterator[
         fixed = {key: _folder_value(value) for key, value in folders if key not in stored}
         names = [*stored, *fixed]
         roles = {role: names[place] for role, place in naming.resolve(names, file.name).items()}
-        done = 0
-        for batch in parquet.iter_batches(CHUNK_ROWS, columns=[*{*roles.values()} - {*fixed}]):
-            columns = {
-                role: pa.repeat(fixed[name], len(batch)) if name in fixed else batch[name]
-                for role, name in roles.items()
-            }
-            yield partial(_convert_rows, columns, convert, file.name, done + 1)
-            done += len(batch)
+        groups, wanted = range(parquet.num_row_groups), [*{*roles.values()} - {*fixed}]
+        firsts = [0, *accumulate(parquet.metadata.row_group(n).num_rows for n in groups)]
+        for run in [[n] for n in share.of(len(groups))] if share.total > 1 else [None]:
+            done = firsts[run[0] if run else 0]
+            for batch in parquet.iter_batches(CHUNK_ROWS, run, wanted):
+                columns = {
+                    role: pa.repeat(fixed[name], len(batch)) if name in fixed else batch[name]
+                    for role, name in roles.items()
+                }
+                yield partial(_convert_rows, columns, convert, file.name, done + 1)
+                done += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise ShoalError(f"{file.name} is not a readable Parquet file: {error}") from None
 

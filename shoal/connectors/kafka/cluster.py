@@ -13,9 +13,8 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.net.compat import KafkaNetClient
 
 from shoal.connectors.kafka import client_settings, mends
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
 from shoal.stream.messages import RECORD_BYTES
-from shoal.stream.protocols import Interrupted
 
 log = logging.getLogger(__name__)
 

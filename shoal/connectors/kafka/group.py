@@ -13,8 +13,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from kafka.errors import KafkaError
 
 from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
-from shoal.errors import ShoalError
-from shoal.stream.protocols import Interrupted
+from shoal.errors import Interrupted, ShoalError
 
 log = logging.getLogger(__name__)
 

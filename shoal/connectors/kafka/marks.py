@@ -9,8 +9,7 @@ from time import monotonic
 from kafka import KafkaConsumer, TopicPartition
 
 from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
-from shoal.errors import ShoalError
-from shoal.stream.protocols import Interrupted
+from shoal.errors import Interrupted, ShoalError
 
 # Only closed segments are compacted, and marks come up to ten times a second.
 _SETTINGS = {"cleanup.policy": "compact", "segment.ms": str(3_600_000)}

@@ -12,9 +12,9 @@ from kafka.errors import KafkaError
 
 from shoal.connectors.kafka import marks
 from shoal.connectors.kafka.cluster import PATIENCE_MS, Cluster
-from shoal.errors import ShoalError
+from shoal.errors import Interrupted, ShoalError
 from shoal.stream import messages, saved
-from shoal.stream.protocols import Interrupted, Rejected, Snapshot, TransactionalSink
+from shoal.stream.protocols import Rejected, Snapshot, TransactionalSink
 
 # A transaction is given up once it has made no headway between two looks, this many seconds apart.
 STALL_SECONDS = 5

@@ -13,8 +13,9 @@ from shoal.connectors.kafka import debezium, keys
 from shoal.connectors.kafka.decoding import Decoded, Decoder, Reading
 from shoal.connectors.kafka.group import Ends
 from shoal.connectors.kafka.reader import Reader, Start, created_anew
+from shoal.errors import Interrupted
 from shoal.stream import saved
-from shoal.stream.protocols import Interrupted, Item, Progress, Rejected, Source
+from shoal.stream.protocols import TOPIC_LANES, Item, Progress, Rejected, Source, reader_of
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ COMPLAINT_GAP = 10
 # Seconds between tries of a schema registry that is down.
 REGISTRY_GAP = 1
 
-# A lane's number is its topic's times this, plus its partition's.
-TOPIC_LANES = 1 << 20
+
+_BY_LANE = ("offsets", "changes")
 
 
 class Topic(saved.Part):
@@ -47,10 +48,17 @@ def checked(position: Any) -> Position:
     return saved.checked(position, Position, "a Kafka source's position")
 
 
+def joined(positions: list[Any]) -> Any:
+    """One position, from those of the sources that share the lanes."""
+    lanes = {part: sorted(row for each in positions for row in each[part]) for part in _BY_LANE}
+    return positions[0] | lanes
+
+
 class KafkaSource(Source):
     """The whole of the reader's topics or, given a `partition`, that one sorted by `graphs`.
 
     The whole fetches for itself. Partitions share a reader, whose owner calls `fetch`.
+    Of a graph on so many `shards`, it reads the lanes of one `shard`.
     """
 
     def __init__(
@@ -60,9 +68,11 @@ class KafkaSource(Source):
         start: Start,
         graphs: keys.Keys,
         partition: int | None,
+        shard: int = 0,
+        shards: int = 1,
     ) -> None:
         self._reader, self._start, self._keys, self._partition = reader, start, graphs, partition
-        self._decoder = Decoder(reading)
+        self._decoder, self._shard, self._shards = Decoder(reading), shard, shards
         self._topics: list[Topic] = []
         self._places: dict[int, TopicPartition] = {}
         self._offsets: dict[int, int] = {}
@@ -81,7 +91,8 @@ class KafkaSource(Source):
             before = checked(position)
             self._topics, offsets = before.topics, dict(before.offsets)
             self._keys.restore(before.keys)
-            self._decoder.logs.update((lane, debezium.Log(*rest)) for lane, *rest in before.changes)  # type: ignore[arg-type]
+            own = (change for change in before.changes if self._reads(change[0]))
+            self._decoder.logs.update((change[0], debezium.Log(*change[1:])) for change in own)
         for topic in self._topics:
             if topic.name not in self._reader.topics:
                 topic.name = ""
@@ -147,8 +158,8 @@ class KafkaSource(Source):
             return self._progress
         if self._partition is None:
             for place in sorted(ends.offsets.keys() - self._places.values()):
-                self._follow(place, None, "earliest")
-                log.info("reading the new partition %d of %s", place.partition, place.topic)
+                if self._follow(place, None, "earliest"):
+                    log.info("reading the new partition %d of %s", place.partition, place.topic)
         lag, read_until = {}, dict(self._progress.read_until)
         for lane, place in self._places.items():
             if place not in ends.offsets:
@@ -176,12 +187,19 @@ class KafkaSource(Source):
         for place in self._places.values():
             self._reader.leave(place)
 
-    def _follow(self, place: TopicPartition, offset: int | None, start: Start) -> None:
+    def _follow(self, place: TopicPartition, offset: int | None, start: Start) -> bool:
+        """False if the partition is another shard's."""
         (topic,) = (topic for topic in self._topics if topic.name == place.topic)
         lane = topic.number * TOPIC_LANES + place.partition
+        if not self._reads(lane):
+            return False
         self._offsets[lane] = self._reader.find(place, start) if offset is None else offset
         self._places[lane] = place
         self._reader.follow(place, self._offsets[lane])
+        return True
+
+    def _reads(self, lane: int) -> bool:
+        return reader_of(lane, self._shards) == self._shard
 
     def _prepared(self) -> bool:
         """False while the records in the inbox wait for the schema registry."""

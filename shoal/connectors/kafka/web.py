@@ -10,8 +10,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import Request, urlopen
 
-from shoal.errors import ShoalError
-from shoal.stream.protocols import Interrupted
+from shoal.errors import Interrupted, ShoalError
 
 PATIENCE_SECONDS = 5
 

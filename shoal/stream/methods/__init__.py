@@ -12,7 +12,7 @@ from shoal.stream.methods.persistent import Persistent
 from shoal.stream.methods.rates import Rates
 from shoal.stream.methods.semi_supervised import SemiSupervised
 
-SETTINGS = ("k", "init", "forget_after", "seed", "memory", "directed", "bipartite", "lasting")
+SETTINGS = "k, init, forget_after, seed, memory, directed, bipartite, lasting, shards, scheduler"
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
     "known": Known,
@@ -31,6 +31,6 @@ def build(name: str, context: Context, options: dict[str, Any]) -> Method:
     try:
         signature(method).bind(context, **options)
     except TypeError as error:
-        known = [*SETTINGS, *list(signature(method).parameters)[1:]]
+        known = [SETTINGS, *list(signature(method).parameters)[1:]]
         raise ShoalError(f"method {name!r}: {error}; it takes {', '.join(known)}") from None
     return method(context, **options)

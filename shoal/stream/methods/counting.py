@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from shoal.algorithms.records import row_of
 from shoal.errors import ShoalError
 from shoal.state.budget import REFILL
-from shoal.state.method import Contacts, Context, Method, Ties
-from shoal.state.nodes import NO_SLOTS
+from shoal.state.index import NO_SLOTS
+from shoal.state.method import Contacts, Context, Method, T, Ties
 from shoal.state.pairs import PAIR_BYTES, Pairs, Transitions
 
 # Whatever the budget, records are numbered in 32 bits.
@@ -95,9 +96,14 @@ class Counting(Method):
         traffic = records["onsets"] + records["persistences"]
         return others, self.pair_weights(slot, others, row), traffic
 
-    def rates(self, ties: Ties) -> np.ndarray:
-        keys = ties.source.astype(np.int64) << 32 | ties.target
-        return np.isin(keys, self._pairs.live_keys).astype(float)
+    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
+        source, target, amounts = self.ties()
+        if rates:
+            keys = source.astype(np.int64) << 32 | target
+            amounts = np.isin(keys, self._pairs.live_keys).astype(float)
+        if twice:
+            source, target = np.append(source, target), np.append(target, source)
+        return work(Ties(source, target, np.tile(amounts, 1 + twice)))
 
     def _advance(
         self,

@@ -127,7 +127,7 @@ class Markov(Counting):
 
     def _start(self, past: Past) -> np.ndarray:
         self.founders = len(past.slots)
-        return self._largest(self.initial_labels(past.graph(1, 1)))
+        return self._largest(self.initialiser()(past.graph(1, 1)))
 
     def _largest(self, labels: np.ndarray, most: int = MOST_FOUND) -> np.ndarray:
         """Keep the k largest communities, numbered from 0, and leave the rest without a label.

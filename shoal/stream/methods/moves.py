@@ -153,7 +153,7 @@ class Moves(Markov):
         proposals = [self._start(past)]
         if retries:
             if past.counts[:, estimates.PERSISTENCES].any():
-                proposals.append(self._largest(self.initial_labels(past.graph(0, 1))))
+                proposals.append(self._largest(self.initialiser()(past.graph(0, 1))))
             if self._membership.sizes.any():
                 proposals.insert(0, self.labels[past.slots])
         polished = (self._polish(past, labels, POLISH if retries else 1) for labels in proposals)

@@ -1,0 +1,77 @@
+"""Which of some nodes' ties are frozen for each purpose."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.algorithms.scratch import scratch
+from shoal.auto.frozen import (
+    BATCH,
+    ENTRY,
+    HUB,
+    MIDDLE,
+    PERIODS,
+    Frozen,
+    Scale,
+    freeze,
+    pool_periods,
+)
+from shoal.auto.shards import Shard
+
+
+class Reader(NamedTuple):
+    """How ties are read at present. Each method runs at a shard."""
+
+    scale: Scale
+    repeats: np.ndarray
+    """As in `Calibration`."""
+    period: float
+    """The fewest entries in a period of steady activity."""
+
+    def local_ties(
+        self, shard: Shard, slots: np.ndarray, floors: np.ndarray, places: range = range(-1, -1)
+    ) -> Frozen:
+        """The ties since these floors, of nodes that the shard owns. Partners are slots, or else
+        positions among the `places`."""
+        size = int(shard.arena.rows["length"][slots].sum())
+        starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
+        state = *shard.arena.arrays, shard.known.profiles, self.scale, self.repeats
+        floors, room = np.maximum(floors, self.scale.horizon), np.zeros(1, BATCH)
+        freeze(slots, floors, *state, places.start, len(places), room, starts, entries)
+        return Frozen(starts, entries[: starts[-1]])
+
+    def ties(self, shard: Shard, slots: np.ndarray, floors: np.ndarray) -> Frozen:
+        """The same for any nodes."""
+        return shard.ask(_since_floors, slots, floors, given=[self]).joined()
+
+    def current_ties(self, shard: Shard, slots: np.ndarray) -> Frozen:
+        """These nodes' ties, but for those from before either end left by a move of its own.
+        Those from before a birth or a split still say where the new community belongs."""
+        every = self._replace(scale=self.scale._replace(moves=False))
+        frozen = every.ties(shard, slots, np.zeros(len(slots)))
+        since = shard.known.profiles["since"] * shard.known.watches["jumped"]
+        since = np.maximum(since[slots][frozen.owners()], since[frozen.entries["other"]])
+        return frozen.only((since == 0) | (MIDDLE[frozen.entries["last"]] < self.scale.now - since))
+
+    def reviewed_ties(
+        self, shard: Shard, slots: np.ndarray, first: int = 0, window: float = np.inf
+    ) -> Frozen:
+        """The ties of the last `window` rounds, of nodes that have the places from `first` on.
+        Hubs are left out, and so is a tie from before either end moved."""
+        given = self, range(first, first + len(slots)), self.scale.now - window
+        frozen: Frozen = shard.ask(_since_moves, slots, given=given).joined()
+        least = max(2.0 * np.count_nonzero(np.diff(frozen.starts)), self.period)
+        pool_periods(frozen.entries, least, np.zeros(PERIODS, int))
+        return frozen
+
+
+def _since_floors(shard: Shard, slots: np.ndarray, floors: np.ndarray, reader: Reader) -> Frozen:
+    return reader.local_ties(shard, slots, floors)
+
+
+def _since_moves(
+    shard: Shard, slots: np.ndarray, reader: Reader, places: range, earliest: float
+) -> Frozen:
+    profiles = shard.known.profiles
+    floors = np.where(profiles["label"][slots] == HUB, np.inf, profiles["since"][slots])
+    return reader.local_ties(shard, slots, np.maximum(floors, earliest), places)

@@ -1,0 +1,1 @@
+"""Objects that live on Dask's workers, one for each shard, and calls to them."""
