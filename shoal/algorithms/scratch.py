@@ -2,7 +2,7 @@
 
 The C library does that below 32 MiB. Above, it maps fresh pages each time, and the faults can
 cost as much as the work. Blocks are unmapped when they have lain idle for a while, or at once
-when no array from any of them is left.
+when neither an array nor a holder of the pool is left.
 """
 
 import mmap
@@ -28,9 +28,13 @@ def scratch(size: int, dtype: Any) -> np.ndarray:
     """Like `np.empty`, in one dimension."""
     if size < LEAST_ITEMS:
         return np.empty(size, dtype)
+    return pool().take(size, np.dtype(dtype))
+
+
+def pool() -> "_Pool":
+    """This process's blocks. Whoever will need them again holds on to it."""
     process = os.getpid()  # A forked child has none of its parent's timers.
-    pool = _pools.get(process) or _pools.setdefault(process, _Pool())
-    return pool.take(size, np.dtype(dtype))
+    return _pools.get(process) or _pools.setdefault(process, _Pool())
 
 
 class _Pool:
@@ -39,9 +43,11 @@ class _Pool:
 
     def __init__(self) -> None:
         self.idle: dict[mmap.mmap, float] = {}
-        self._watch()
+        self._timer: Timer | None = None
 
     def take(self, size: int, dtype: np.dtype) -> np.ndarray:
+        if not self._timer:
+            self._watch()
         block = self._block(size * dtype.itemsize)
         array = np.frombuffer(block, dtype, size)  # Its views keep it alive.
         weakref.finalize(array, self._give_back, block).atexit = False
@@ -71,12 +77,13 @@ class _Pool:
             if monotonic() - since >= IDLE_SECONDS:
                 self.idle.pop(block, None)
         later = weakref.WeakMethod(self._watch)
-        self._timer = Timer(IDLE_SECONDS, lambda: (watch := later()) and watch())
-        self._timer.daemon = True
-        self._timer.start()
+        self._timer = timer = Timer(IDLE_SECONDS, lambda: (watch := later()) and watch())
+        timer.daemon = True
+        timer.start()
 
     def __del__(self) -> None:
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
 
 
 _pools: weakref.WeakValueDictionary[int, _Pool] = weakref.WeakValueDictionary()

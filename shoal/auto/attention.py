@@ -56,6 +56,7 @@ def listen(
     _, starts, entries, _ = shard.snapshot
     heard, known = scratch(len(nodes), HEARD), shard.known
     given = entries, shard.kinds, shard.novelty, known.numbers, known.watches, census
+    shard.rest()
 
     def part(start: int, stop: int) -> np.ndarray:
         votes, tallies = np.zeros(communities + 1, np.float32), np.zeros((IGNORED + 2, 2), int)

@@ -60,18 +60,18 @@ class Calibration(Stored):
     ) -> None:
         """Write these nodes' usual marks in their profiles, and learn everyone's from them."""
         self.entries = ties.entries if share >= 1 else min(self.entries, ties.entries)
-        sums = ties.shards.ask(_row_sums, slots, given=[ties.horizon]).joined()
-        sums, profiles = np.ascontiguousarray(sums.swapaxes(0, 1)), labels.profiles
-        counts, contacts, weights = sums[:3]
-        products, squares = sums[3:].sum(axis=(1, 2))
+        profiles, ways = labels.profiles, 1 + arcs
+        sums = ties.shards.ask(_row_sums, slots, given=(ways, ties.horizon)).joined()["sums"]
+        counts, contacts, weights, products, squares = sums.swapaxes(0, 1)
+        products, squares = products.sum(), squares.sum()
         total, nodes = max(counts.sum(), 1), np.count_nonzero(counts)
         # An analysis of variance says how far to trust each node's own mean weight.
         mean = weights.sum() / total
         variance, offsets = max(squares / total - mean**2, 0), weights - counts * mean
         among = np.sum(offsets**2 / np.maximum(counts, 1)) - variance * nodes
         among = max(among / max(total - nodes, 1), 1e-12)
-        profiles["usual"][slots] = offsets / (counts + max(variance / among - 1, 1))
-        profiles["contacts"][slots] = contacts
+        profiles["usual"][slots, :ways] = offsets / (counts + max(variance / among - 1, 1))
+        profiles["contacts"][slots, :ways] = contacts
         labels.outdate(slots, "marks")
         scatter = max(variance - 2 * among, variance / 16, LEAST_SPREAD**2) ** 0.5
         dispersion = max(products / max(contacts.sum(), 1) - contacts.sum() / total, 1)
@@ -104,11 +104,11 @@ def _weight(share: float, entries: float) -> float:
     return max(share, min(entries / C.job, 1) / 2)
 
 
-def _row_sums(shard: Shard, slots: np.ndarray, horizon: float) -> np.ndarray:
-    sums = np.zeros((5, len(slots), 2))
-    given = *shard.arena.arrays, horizon, sums
+def _row_sums(shard: Shard, slots: np.ndarray, ways: int, horizon: float) -> np.ndarray:
+    found = np.zeros(len(slots), [("sums", float, (5, ways))])
+    given = *shard.arena.arrays, horizon, found["sums"]
     spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 4 * len(slots))
-    return sums.swapaxes(0, 1)
+    return found
 
 
 def _cohorts(shard: Shard, slots: np.ndarray, *given: Any) -> np.ndarray:
@@ -146,7 +146,7 @@ def _sum_rows(
                     count, contacts, weights = count + 1, contacts + tie.contacts, weights + weight
                     products, squares = products + tie.contacts**2, squares + weight**2
             for column, value in enumerate((count, contacts, weights, products, squares)):
-                sums[column, place, way] = value
+                sums[place, column, way] = value
 
 
 @kernel

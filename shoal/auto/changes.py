@@ -26,6 +26,12 @@ def judged(
     `others` gives all the ties if the job has the recent ones, and the other way round."""
     saved = sign * (fine.saved_over(coarse, wholes) + refunds)
     saved[np.bincount(wholes) < 2] = 0
+    # Where most communities have circles, one does not change level merely because it is large.
+    # It takes a change to part siblings, and that is left to a review of all their ties.
+    siblings = np.zeros(len(saved), bool)
+    if sign > 0 and job.circles is not None and np.mean(job.circles >= 0) > 0.5:
+        siblings = fine.siblings(coarse, wholes)
+    saved[siblings & job.recent] = 0
     if not (saved > C.margin).any():
         return None
     evidence, ages = saved.copy(), np.zeros(len(saved))
@@ -35,10 +41,7 @@ def judged(
     np.maximum.at(largest, wholes, fine.ties)
     moved = 2 * (summed(fine.ties, wholes) - largest)
     least = C.margin * job.model.chain.loyalty + job.price * moved * (ages == 0)
-    if sign > 0 and job.circles is not None and np.mean(job.circles >= 0) > 0.5:
-        # Where most communities have circles, one does not change level merely because it is large.
-        evidence *= (ages > 0) | ~fine.siblings(coarse, wholes)
-    evidence[(evidence <= least) | (saved <= least)] = 0
+    evidence[(evidence <= least) | (saved <= least) | (siblings & (ages == 0))] = 0
     if not evidence.any():
         return None
     return Change(

@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from shoal.algorithms.graph import distinct, numbered, ranks
 from shoal.algorithms.lineage import trace
 from shoal.auto.attention import WATCH
 from shoal.auto.constants import C
@@ -209,40 +210,37 @@ class Labels(Stored):
         ids, labels = self._levels.circles["id"][slots], self._membership.labels[slots]
         divided = (np.bincount(labels, ids >= 0) > 0)[labels]
         numbers = np.full(len(slots), -1, np.int32)
-        numbers[divided] = np.unique(
-            np.where(ids >= 0, ids, -1 - labels)[divided], return_inverse=True
-        )[1]
+        numbers[divided] = ranks(np.where(ids >= 0, ids, -1 - labels)[divided])
         return numbers
 
     def set_circles(self, slots: np.ndarray, circles: np.ndarray, sure: np.ndarray) -> None:
         """Take the finer level of some communities' members. Circles keep their ids by overlap,
         and the largest in each community is its usual one."""
         levels, labels = self._levels, self._membership.labels[slots].astype(np.int64)
-        keys, parts = np.unique(labels << 32 | circles, return_inverse=True)
+        keys, _, parts = numbered(labels << 32 | circles)
         homes = keys >> 32
-        if not levels.finer and len(np.unique(homes)) == len(homes):
+        if not levels.finer and len(distinct(homes)) == len(homes):
             return
         levels.finer = True
         levels.complete()
-        old = np.where(
-            levels.circles["id"][slots] >= 0, levels.circles[slots], levels.usual[labels]
-        )
-        known, first, numbers = np.unique(old["id"], return_index=True, return_inverse=True)
+        was = levels.circles["id"][slots]
+        known, first, numbers = numbered(np.where(was >= 0, was, levels.usual["id"][labels]))
+        old = np.where(was[first] >= 0, levels.circles[slots[first]], levels.usual[labels[first]])
         continues = trace(numbers, parts, len(known), len(keys)).continues
-        groups = old[first][continues]
+        groups = old[continues]
         groups[continues < 0] = levels.new_groups(int(np.count_nonzero(continues < 0)))
         order = np.argsort(np.bincount(parts), kind="stable")
         usual = levels.usual.copy()
         usual[homes[order]] = groups[order]
-        own = np.where(groups[parts] == usual[labels], NO_GROUP, groups[parts])
-        self.outdate(slots[own["id"] != levels.circles["id"][slots]], "move")
-        levels.set_circles(slots, own, sure, usual)
+        own = np.where(groups == usual[homes], NO_GROUP, groups).take(parts)
+        levels.set_usual(usual)
+        self.outdate(levels.set_circles(slots, own, sure), "move")
 
     def seat(self, slots: np.ndarray, partners: np.ndarray, sure: np.ndarray) -> None:
         """Put each node in the circle of a partner, if it has one."""
         levels, rows = self._levels, partners >= 0
-        levels.set_circles(slots[rows], levels.circles[partners[rows]], sure[rows], levels.usual)
-        self.outdate(slots[rows], "move")
+        circles = levels.circles.take(partners[rows])
+        self.outdate(levels.set_circles(slots[rows], circles, sure[rows]), "move")
 
     def set_ancestors(self, numbers: np.ndarray, ancestry: list[np.ndarray]) -> None:
         """Take the coarser levels of these communities. Ids go by overlap, level by level."""
@@ -253,7 +251,7 @@ class Labels(Stored):
             groups = np.full(parts.max() + 1, NO_GROUP)
             if column < levels.ancestors.shape[1]:
                 old = levels.ancestors[numbers, column]
-                known, first, was = np.unique(old["id"], return_index=True, return_inverse=True)
+                known, first, was = numbered(old["id"])
                 sizes = self._membership.sizes[numbers]
                 continues = trace(was, parts, len(known), len(groups), sizes).continues
                 groups = np.where(continues >= 0, old[first][continues], groups)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from shoal.algorithms.graph import put
+from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto.arena import Arena
 from shoal.auto.frozen import Frozen, interleaved
@@ -46,22 +48,23 @@ class Answers(NamedTuple):
             return first
         if isinstance(first, Frozen):
             return interleaved(parts, self.places)
-        whole = np.empty((sum(map(len, parts)), *first.shape[1:]), first.dtype)
-        cell = f"V{first.nbytes // len(first)}"  # NumPy copies a record field by field.
+        whole = scratch(sum(map(len, parts)), first.dtype)
         for part, places in zip(parts, self.places, strict=True):
-            cells = np.ascontiguousarray(part).reshape(-1).view(cell)
-            whole.reshape(-1).view(cell)[places] = cells
+            put(whole, places, part)
         return whole
 
 
 class Shard:
-    """Some nodes' rows, and their entries in the latest snapshot."""
+    """Some nodes' rows, and their entries in the snapshot under way."""
 
     def __init__(self, known: Known, index: int = 0, count: int = 1) -> None:
         self.known, self.arena, self._share = known, Arena(), (index, count)
-        self.snapshot = Snapshot(NO_SLOTS, np.zeros(1, np.int64), NO_SLOTS, NO_SLOTS)
+        self.rest()
+
+    def rest(self) -> None:
+        """Let go of the snapshot."""
+        self.snapshot = Snapshot(NO_SLOTS, NO_SLOTS, NO_SLOTS, NO_SLOTS)
         self.kinds = self.novelty = NO_SLOTS
-        """While any scratch array lives, the memory of the others is kept for the next update."""
 
     def ask(self, work: Work[Any], slots: np.ndarray, *columns: Any, given: Any = ()) -> Answers:
         """Have the owners of some slots do `work(shard, own slots, *own columns, *given)`."""

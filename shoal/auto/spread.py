@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.algorithms.graph import put
 from shoal.auto.arena import Arena, cut
 from shoal.auto.copies import Copy, News, news_of
 from shoal.auto.labels import Labels
@@ -18,7 +19,6 @@ from shoal.state.parts import Held, Part
 from shoal.state.stored import Tree, grown
 
 GROUP = "shard"
-_SIZES = ("length", "room", "incoming")
 
 
 class Remote(Shard):
@@ -49,10 +49,10 @@ class Remote(Shard):
         return self.sort(Contacts(0, False, 0, NO_SLOTS, source, target, weight, removed), *given)
 
     def edit(self, work: Work[Any], slots: np.ndarray | None, *given: Any) -> tuple[Any, ...]:
-        """The work's result, the new sizes of its rows, and the length of all."""
+        """The work's result, its rows, and the length of all."""
         result = work(self, *given) if slots is None else work(self, slots, *given)
         rows = self.arena.rows.take(result[0] if slots is None else slots)
-        return result, [rows[size].copy() for size in _SIZES], self.arena.entries
+        return result, rows, self.arena.entries
 
     def part(self) -> Tree:
         return self.arena.part()
@@ -100,10 +100,9 @@ class Spread(Shards):
         count = self._group.crew.count
         owned = [None] * count if slots is None else [slots[own] for own in by_owner(slots, count)]
         asked = {index: (work, own, *given) for index, own in enumerate(owned)}
-        results, sizes, loads = zip(*self._group.ask(Remote.edit, asked), strict=True)
-        for result, own, columns in zip(results, owned, sizes, strict=True):
-            for size, column in zip(_SIZES, columns, strict=True):
-                self._rows[size][result[0] if own is None else own] = column
+        results, rows, loads = zip(*self._group.ask(Remote.edit, asked), strict=True)
+        for result, own, found in zip(results, owned, rows, strict=True):
+            put(self._rows, result[0] if own is None else own, found)
         self._loads = list(loads)
         return list(results)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
+from shoal.algorithms.graph import by_label
 from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.auto.constants import C
 from shoal.auto.frozen import CLASSES, Frozen
@@ -54,7 +55,9 @@ def sums_of(survey: Survey, labels: np.ndarray, count: int, arcs: bool, apart: b
     named = np.minimum(np.arange(count + survey.outsiders, count - 1, -1), width - 1)
     named = np.concatenate([labels, named], dtype=np.int32, casting="unsafe")
     room = np.zeros((width, 4)), np.zeros((2, survey.periods + 1))
-    _add_up(*frozen, named, *_listed(named[: frozen.n], count), survey.usual, arcs, *room, *sums)
+    _add_up(
+        *frozen, named, *by_label(named[: frozen.n], count, AHEAD), survey.usual, arcs, *room, *sums
+    )
     return sums
 
 
@@ -62,31 +65,13 @@ def joined_sums(sums: Sums, groups: np.ndarray, count: int) -> Sums:
     """The sums once each community is put in one of so many groups. Outsiders become one."""
     joined = _room(count, min(sums.starts[-1], count * (count + 1)), sums.activity.shape[2])
     groups = groups.astype(np.int32, copy=False)
-    _join(*sums, groups, *_listed(groups, count), np.zeros((count + 1, 4)), *joined)
+    _join(*sums, groups, *by_label(groups, count), np.zeros((count + 1, 4)), *joined)
     return joined
 
 
 def _room(count: int, links: int, periods: int) -> Sums:
     edges = np.zeros(count + 1, np.int64), np.empty(links + 1, np.int32), np.empty((links, 4))
     return Sums(*edges, np.zeros((count, 3, periods)), np.zeros(count))
-
-
-def _listed(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The items by label, but for those of -1; and where each label's begin."""
-    items, firsts = np.zeros(len(labels) + AHEAD, np.int32), np.zeros(count + 3, np.int32)
-    _list(labels, items, firsts)
-    return items, firsts[1:]
-
-
-@kernel(brief=True)
-def _list(labels: np.ndarray, items: np.ndarray, firsts: np.ndarray) -> None:
-    for label in labels:
-        firsts[label + 3] += 1
-    for label in range(3, len(firsts)):
-        firsts[label] += firsts[label - 1]
-    for item, label in enumerate(labels):
-        items[firsts[label + 2]] = item
-        firsts[label + 2] += 1
 
 
 @kernel

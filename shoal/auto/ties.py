@@ -33,6 +33,7 @@ class Ties(Stored):
         """Ties before this time are gone, whatever the memory is now."""
         self.cursor = 0
         self._arrivals: list[np.ndarray] = []
+        self._present: np.ndarray | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -57,8 +58,10 @@ class Ties(Stored):
 
     def present(self) -> np.ndarray:
         """The slots that have ties, in order."""
-        slots = self._listed()
-        return slots[self.rows["length"][slots] > 0]
+        if self._present is None:
+            slots = self._listed()
+            self._present = slots[self.rows["length"][slots] > 0]
+        return self._present
 
     def sweep(self, elapsed: float, memory: float) -> None:
         """Keep ties for so many rounds from now on. Purge rows in turn, each once in a memory."""
@@ -96,10 +99,11 @@ class Ties(Stored):
         own = self.schema().keys()
         super().restore({name: tree[name] for name in tree.keys() & own})
         self.shards.restore({name: tree[name] for name in tree.keys() - own})
+        self._present = None
 
     def _edit(self, *edit: Any) -> list[Any]:
         results = self.shards.edit(*edit)
-        self.entries = sum(self.shards.loads)
+        self.entries, self._present = sum(self.shards.loads), None
         return results
 
     def _listed(self) -> np.ndarray:

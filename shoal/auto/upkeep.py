@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct, ranks
+from shoal.algorithms.graph import by_label, distinct, ranks
 from shoal.auto import schedule
 from shoal.auto.adoption import adopt
 from shoal.auto.constants import C
@@ -79,11 +79,10 @@ class Upkeep(Stored):
     def _review(self, slots: np.ndarray, lots: list[np.ndarray], recent: bool) -> bool:
         """Run a job for each lot, side by side. Returns whether a community changed."""
         engine, numbers = self._engine, np.concatenate(lots)
-        places = _positions(numbers, len(engine.sizes))[engine.context.membership.labels[slots]]
-        rows = np.flatnonzero(places >= 0)
-        rows = rows[np.argsort(places[rows], kind="stable")]
-        members, volume = slots[rows], engine.volumes[numbers].sum()
-        bounds = np.searchsorted(places[rows], np.cumsum([0, *map(len, lots)])).tolist()
+        places = _positions(numbers, len(engine.sizes)).take(engine.labels.numbers.take(slots))
+        rows, firsts = by_label(places, len(numbers))
+        members, volume = slots.take(rows[firsts[0] :]), engine.volumes[numbers].sum()
+        bounds = (firsts - firsts[0])[np.cumsum([0, *map(len, lots)])].tolist()
         parts = [(lot, members[a:b], a) for lot, (a, b) in zip(lots, pairwise(bounds), strict=True)]
         if not recent:
             given = engine.labels, members, engine.arcs, volume / engine.volumes.sum()

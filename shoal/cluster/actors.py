@@ -10,6 +10,7 @@ from functools import partial
 from time import process_time
 from typing import Any
 
+from shoal.algorithms.scratch import pool
 from shoal.algorithms.threads import thread_count
 from shoal.cluster.crew import Broken, Crew, Lost, Site, Usage
 from shoal.cluster.parcels import Parcel
@@ -29,7 +30,7 @@ class Agent:
     def __init__(self, index: int) -> None:
         self._site, self._sent = Site(index), 0
         self._threads = ThreadPoolExecutor(thread_count() + 1, f"shoal-shard-{index}")
-        self._started = process_time()
+        self._started, self._scratch = process_time(), pool()
         weakref.finalize(self, self._threads.submit, self._site.close).atexit = False
 
     async def meet(self, actors: bytes, addresses: list[str], seconds: float) -> None:

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy import uint32, uint64
 
+from shoal.algorithms.graph import by_label
 from shoal.algorithms.hashing import GOLDEN
 from shoal.algorithms.jit import inline, kernel
+from shoal.algorithms.scratch import scratch
 
 
 @inline
@@ -15,29 +17,23 @@ def owner(slot: int, shards: int) -> uint64:
 
 def by_owner(slots: np.ndarray, shards: int) -> list[np.ndarray]:
     """For each shard, the positions of its slots among these, in order."""
-    places, ends = np.empty(len(slots), np.int64), np.zeros(shards + 1, np.int64)
-    _sort(np.ascontiguousarray(slots, np.int32), ends, places)
-    return np.split(places, ends[:-2])
+    owners = np.empty(len(slots), np.int32)
+    _owners(np.ascontiguousarray(slots, np.int32), shards, owners)
+    places, firsts = by_label(owners, shards)
+    return np.split(places, firsts[1:-1])
 
 
 def by_ends(source: np.ndarray, target: np.ndarray, shards: int) -> list[np.ndarray]:
     """For each shard, the rows in which it owns an end, in order. One with a -1 goes nowhere."""
-    rows, ends = np.empty(2 * len(source) + 1, np.int32), np.zeros(shards + 2, np.int64)
+    rows, ends = scratch(2 * len(source) + 1, np.int32), np.zeros(shards + 2, np.int64)
     _route(source, target, ends, rows)
     return np.split(rows, ends[:shards])[:-1]
 
 
 @kernel
-def _sort(slots: np.ndarray, ends: np.ndarray, places: np.ndarray) -> None:
-    shards = len(ends) - 1
-    for slot in slots:
-        ends[owner(slot, shards) + uint64(1)] += 1
-    for shard in range(shards):
-        ends[shard + 1] += ends[shard]
-    for place, slot in enumerate(slots):
-        own = owner(slot, shards)
-        places[uint64(ends[own])] = place
-        ends[own] += 1
+def _owners(slots: np.ndarray, shards: int, owners: np.ndarray) -> None:
+    for place in range(len(slots)):
+        owners[place] = owner(slots[place], shards)
 
 
 @inline

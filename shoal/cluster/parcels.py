@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+WORD = 8
+
 
 class Parcel:
     """A value, pickled by its sender's thread and not by Dask's event loop. Its arrays are not
@@ -20,6 +22,10 @@ class Parcel:
         return len(self.head) + sum(map(len, self.buffers))
 
     def open(self) -> Any:
-        """A message's arrays lie end to end, so they are copied: NumPy adds up a misaligned one
+        """A message's arrays lie end to end, and a misaligned one is copied: NumPy would add it up
         in another order, and the labels would differ."""
-        return pickle.loads(self.head, buffers=[buffer.copy() for buffer in self.buffers])
+        return pickle.loads(self.head, buffers=list(map(_aligned, self.buffers)))
+
+
+def _aligned(buffer: np.ndarray) -> np.ndarray:
+    return buffer if buffer.ctypes.data % WORD == 0 and buffer.flags.writeable else buffer.copy()

@@ -28,6 +28,12 @@ log = logging.getLogger(__name__)
 # Left to itself, Dask listens on every interface.
 LOOPBACK = "127.0.0.1"
 
+# A worker's own profiler and its checks of the event loop take a few percent of a core.
+QUIET = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+}
+
 # Seconds that a given scheduler has to show a worker for each shard. After that, shards share.
 GRACE = 10.0
 # Seconds between two looks for workers.
@@ -67,12 +73,15 @@ def _local_cluster(stack: ExitStack, shards: int) -> str:
     command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
     command += ["--host", LOOPBACK, "--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"]
     command += ["--no-nanny", "--nthreads", "1", "--memory-limit", "0", "--death-timeout", "60"]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        "NUMBA_NUM_THREADS": str(max(thread_count() // shards, 1)),
-        "DASK_LOGGING__DISTRIBUTED": "critical",
-        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    }
+    environment = (
+        os.environ
+        | QUIET
+        | {
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            "NUMBA_NUM_THREADS": str(max(thread_count() // shards, 1)),
+            "DASK_LOGGING__DISTRIBUTED": "critical",
+        }
+    )
     for _ in range(shards):
         worker = subprocess.Popen(
             command,

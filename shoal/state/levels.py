@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.graph import distinct, ranks
 from shoal.errors import ShoalError, is_whole
 from shoal.state.membership import Membership
 from shoal.state.stored import Stored, grown
@@ -50,6 +50,8 @@ class Levels(Stored):
         self.shape = [0, 1]
         """The `main` and `count` of the last report."""
         self._touched: list[np.ndarray] = []
+        self._redrawn: list[np.ndarray] = []
+        """The slots, and the whole communities, whose ids may differ from the last report."""
 
     @property
     def main(self) -> int:
@@ -77,6 +79,7 @@ class Levels(Stored):
         """Put nodes that are changing community in its usual circle."""
         if self.finer:
             self.circles[slots], self.sureness[slots] = NO_GROUP, 1
+            self._touched.append(slots)
 
     def prune(self) -> None:
         """Drop the levels that say nothing: those of one community, or equal to a neighbour."""
@@ -84,7 +87,7 @@ class Levels(Stored):
         alive = self._membership.sizes > 0
         counts = [
             int(np.count_nonzero(alive)),
-            *(len(np.unique(each)) for each in self.ancestors["id"][alive].T),
+            *(len(distinct(each)) for each in self.ancestors["id"][alive].T),
         ]
         telling = [1 < count < below for below, count in pairwise(counts)]
         if not all(telling):
@@ -92,17 +95,21 @@ class Levels(Stored):
         if self.finer and self.circles["id"].max() < 0:
             self.finer, self.usual[:] = False, NO_GROUP
 
-    def set_circles(
-        self, slots: np.ndarray, circles: np.ndarray, sureness: np.ndarray, usual: np.ndarray
-    ) -> None:
-        if usual is not self.usual:
-            self._touch(usual != self.usual)
-        self.circles[slots], self.sureness[slots], self.usual = circles, sureness, usual
-        self._touched.append(slots)
+    def set_circles(self, slots: np.ndarray, circles: np.ndarray, sure: np.ndarray) -> np.ndarray:
+        """Returns the slots whose entry has changed."""
+        changed = slots[self.circles["id"][slots] != circles["id"]]
+        self.circles.put(slots, circles)
+        self.sureness[slots] = sure
+        self._touched.append(changed)
+        return changed
+
+    def set_usual(self, usual: np.ndarray) -> None:
+        self._redrawn.append(np.flatnonzero(usual["id"] != self.usual["id"]))
+        self.usual = usual
 
     def set_ancestors(self, ancestors: np.ndarray) -> None:
         if ancestors.shape == self.ancestors.shape:
-            self._touch((ancestors != self.ancestors).any(axis=1))
+            self._redrawn.append(np.flatnonzero((ancestors != self.ancestors).any(axis=1)))
         self.ancestors = ancestors
 
     def parents(self) -> np.ndarray | None:
@@ -110,7 +117,7 @@ class Levels(Stored):
         if not self.ancestors.shape[1]:
             return None
         ids = self.ancestors["id"][:, 0]
-        return np.unique(np.where(ids < 0, -1 - np.arange(len(ids)), ids), return_inverse=True)[1]
+        return ranks(np.where(ids < 0, -1 - np.arange(len(ids)), ids)).astype(int)
 
     def new_groups(self, count: int) -> np.ndarray:
         groups = np.empty(count, GROUP)
@@ -151,7 +158,11 @@ class Levels(Stored):
 
         None if levels have come or gone, so that their numbers have another meaning.
         """
-        touched, self._touched = self._touched, []
+        touched, redrawn, self._touched, self._redrawn = self._touched, self._redrawn, [], []
+        if redrawn := [numbers for numbers in redrawn if len(numbers)]:
+            mask = np.zeros(len(self._membership.ids) + 1, bool)
+            mask[np.concatenate(redrawn)] = True
+            touched.append(np.flatnonzero(mask.take(self._membership.labels)).astype(np.int32))
         reshaped = self.shape != [self.main, self.count]
         if not reshaped and not touched and (self.count == 1 or not len(changed)):
             return [changed] * self.count
@@ -173,11 +184,6 @@ class Levels(Stored):
             found.append(slots[ids != self.reported[slots, column]])
             self.reported[slots, column] = ids
         return [*found[: self.main], changed, *found[self.main :]]
-
-    def _touch(self, communities: np.ndarray) -> None:
-        if communities.any():
-            members = np.flatnonzero(np.append(communities, False)[self._membership.labels])
-            self._touched.append(members.astype(np.int32))
 
     def _cover(self) -> None:
         count = len(self._membership.ids)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from shoal.algorithms.scratch import pool
 from shoal.cluster.crew import Crew
 from shoal.cluster.start import crew_for
 from shoal.errors import ShoalError, whole
@@ -131,6 +132,7 @@ class Tracker(Stored):
 
         Of lasting edges, those `removed` go before `edges` are added.
         """
+        self._scratch = pool()
         edges = self._read(edges, removed)
         following = 0 if self.t is None else self.t + 1
         least = -MOST_T if self.t is None else following

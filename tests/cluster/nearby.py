@@ -1,5 +1,6 @@
 """Sites in this process, reached through parcels as on a cluster: quick, and open to view."""
 
+from copy import deepcopy
 from itertools import islice
 
 from shoal.cluster.crew import Crew, Site, Usage
@@ -12,7 +13,7 @@ class Line:
         self.site, self.address = site, f"site {site.index}"
 
     def send(self, parcel):
-        answer = Parcel((self.site.perform(parcel.open()), Usage(self.site.nbytes)))
+        answer = deepcopy(Parcel((self.site.perform(deepcopy(parcel).open()), Usage())))
         return lambda: answer
 
 
