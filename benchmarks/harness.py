@@ -6,9 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 DATA = Path(os.environ.get("SHOAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 """The folder of public data sets, which are not ours to ship."""
@@ -24,7 +22,7 @@ class Row(NamedTuple):
     quality: str = ""
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+def timed[T](work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     """The least wall-clock time of some calls, and the last result. Warm up before calling."""
     best = float("inf")
     for _ in range(repeats):

@@ -26,11 +26,12 @@ from benchmarks.habit_rows import organisation
 from benchmarks.harness import line, table
 from scripts.cluster import ISOLATED, Dask, Network
 from shoal import Tracker
+from shoal.algorithms.simulation import Model, Simulation
 from shoal.api.track import follow, sharding
 from shoal.cluster.session import QUIET
 from shoal.connectors.files.reading import Reading
 from shoal.connectors.files.spread import open_log
-from shoal.connectors.habits import WEEK, Habits, HabitStream
+from shoal.connectors.habits import WEEK
 from shoal.state.edges import Edges
 from shoal.stream.durations import SECOND, Window
 from shoal.stream.protocols import Sink, Snapshot
@@ -176,17 +177,21 @@ def arrays(bench: Bench) -> None:
     _costs([2], lambda count: bench.given(snapshots, count))
 
 
-def memory(bench: Bench, limit: int = 1 << 30) -> None:
-    """Dask's nanny ends a worker that nears its limit."""
-    stream = HabitStream(Habits(round(1.5 * MEMBERS * bench.scale), degree=20), bench.seed)
+def memory(bench: Bench, limit: int = 2 << 30) -> None:
+    """Dask's nanny ends a worker that nears its limit. The block model repeats few pairs, so the
+    memory fills soon."""
+    nodes = round(2.2 * MEMBERS * bench.scale)
+    model = Model.planted(nodes, nodes // 1100, degree=6, mixing=0.1, p11=0.05)
+    snapshots = list(islice(Simulation(model, bench.seed), 10))
     with bench.workers(8, "--memory-limit", str(limit)) as settings, Tracker(**settings) as tracker:
-        for edges in islice(stream, SNAPSHOTS):
+        for edges in snapshots:
             tracker.update(edges)
         tracker.save(bench.folder / "large.shoal")
         stats, peak = tracker.stats(), _peak(bench)
     print(
         f"8 workers, each limited to {limit >> 20:,} MiB, hold {stats['memory_bytes'] >> 20:,} MiB "
-        f"of state, with {stats['evicted_pairs']} pairs evicted. The largest peaked at {peak:,} MiB"
+        f"of state, with {stats['evicted_pairs']} pairs evicted. The largest peaks at {peak:,} MiB",
+        flush=True,
     )
 
 

@@ -1,5 +1,5 @@
 # From the root of the repository: docker build -f deploy/Dockerfile -t shoal .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./

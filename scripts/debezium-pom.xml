@@ -10,12 +10,12 @@
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-embedded</artifactId>
-      <version>3.2.0.Final</version>
+      <version>3.7.1.Final</version>
     </dependency>
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
-      <version>3.2.0.Final</version>
+      <version>3.7.1.Final</version>
     </dependency>
   </dependencies>
 </project>

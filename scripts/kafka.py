@@ -1,4 +1,4 @@
-"""A local Apache Kafka broker, from its Maven artifacts. Needs Java 17 and Maven.
+"""A local Apache Kafka broker, from its Maven artifacts. Needs Java 25 and Maven.
 
 Run as a script, it serves 127.0.0.1 at KAFKA_PORT (9092) until it is interrupted, and its topics
 end with it. The jars are kept in .kafka/.
@@ -165,7 +165,7 @@ def replicated(folder: Path) -> Iterator[list[Broker]]:
 
 def main() -> None:
     if missing := missing_tools():
-        sys.exit(f"Kafka needs Java 17 and Maven; not found: {', '.join(missing)}")
+        sys.exit(f"Kafka needs Java 25 and Maven; not found: {', '.join(missing)}")
     port = int(os.environ.get("KAFKA_PORT") or 9092)
     try:
         socket.create_server(("127.0.0.1", port)).close()

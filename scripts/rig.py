@@ -13,15 +13,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from threading import Thread
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from shoal.algorithms.simulation import Model, Simulation
-
-T = TypeVar("T")
 
 # Long enough for a first start to compile its kernels on a busy machine.
 PATIENCE = int(os.environ.get("SHOAL_PATIENCE", 300))
@@ -141,7 +139,7 @@ class Daemon:
             self.process.kill()
             self.finish()
 
-    def until(self, condition: Callable[[], T], patience: float = PATIENCE) -> T:
+    def until[T](self, condition: Callable[[], T], patience: float = PATIENCE) -> T:
         """Wait, while the process lives, for something to be true."""
         assert self.process
         deadline = time.monotonic() + patience

@@ -52,7 +52,7 @@ def simulate(log: Path, people: Path) -> None:
                 near = np.flatnonzero(units == following % len(UNITS))
                 pools = members, np.flatnonzero(units == unit), near, present
                 counts = random.multinomial(CONTACTS_PER_NODE * len(members), REACH)
-                targets = np.concatenate([*map(random.choice, pools, counts)])
+                targets = np.concatenate([*map(random.choice, pools, counts, strict=True)])
                 pairs = zip(random.choice(members, len(targets)), targets, strict=True)
                 file.writelines(f"{START + 3600 * hour},user-{i},user-{j}\n" for i, j in pairs)
     rows = (f"user-{node},{UNITS[unit]}\n" for node, unit in enumerate(units))

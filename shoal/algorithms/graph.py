@@ -49,17 +49,17 @@ class Graph(NamedTuple):
         """The row of each stored entry."""
         return np.repeat(np.arange(self.n, dtype=np.int32), np.diff(self.indptr))
 
-    def reweighted(self, weights: np.ndarray) -> "Graph":
+    def reweighted(self, weights: np.ndarray) -> Graph:
         """The same edges with other weights."""
         return Graph(self.indptr, self.indices, weights.astype(np.float32, copy=False))
 
-    def within(self, labels: np.ndarray) -> "Graph":
+    def within(self, labels: np.ndarray) -> Graph:
         """The same nodes, with only the edges inside communities."""
         inside = labels[self.rows()] == labels[self.indices]
         indptr = np.concatenate([[0], np.cumsum(inside)])[self.indptr]
         return Graph(indptr, self.indices[inside], self.weights[inside])
 
-    def subgraph(self, nodes: np.ndarray, loops: bool = True) -> "Graph":
+    def subgraph(self, nodes: np.ndarray, loops: bool = True) -> Graph:
         """The graph induced on `nodes`, which are renumbered in the order given."""
         position = np.full(self.n, -1, np.int32)
         position[nodes] = np.arange(len(nodes), dtype=np.int32)

@@ -31,7 +31,7 @@ def scratch(size: int, dtype: Any) -> np.ndarray:
     return pool().take(size, np.dtype(dtype))
 
 
-def pool() -> "_Pool":
+def pool() -> _Pool:
     """This process's blocks. Whoever will need them again holds on to it."""
     process = os.getpid()  # A forked child has none of its parent's timers.
     return _pools.get(process) or _pools.setdefault(process, _Pool())

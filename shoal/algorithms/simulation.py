@@ -57,7 +57,7 @@ class Model:
         q11: float = 0.3,
         size_skew: float = 0.0,
         **others: Any,
-    ) -> "Model":
+    ) -> Model:
         """A model with a mean `degree` per snapshot, of which a share `mixing` is between groups.
 
         `p11` and `q11` are the chances that an edge lasts another snapshot, inside and between.
@@ -102,7 +102,7 @@ class Simulation:
         self._keys = np.empty(0, np.int64)
         self._moves: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def __iter__(self) -> "Simulation":
+    def __iter__(self) -> Simulation:
         return self
 
     def __next__(self) -> np.ndarray:

@@ -4,12 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import joblib
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # Below this many items, handing work to a thread costs more than it saves.
 LEAST_SHARED_WORK = 20_000
@@ -31,7 +27,7 @@ def is_shared(cost: int) -> bool:
     return cost >= 2 * LEAST_SHARED_WORK and thread_count() > 1
 
 
-def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
+def spread[T](work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
     """Call `work(start, stop)` on consecutive parts of `range(size)`, one part per thread.
 
     The parts depend on the thread count, so what `work` computes must not depend on them.
@@ -47,7 +43,7 @@ def spread(work: Callable[[int, int], T], size: int, cost: int | None = None) ->
     return [work(0, bounds[1]), *(future.result() for future in others)]
 
 
-def together(first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:
+def together[T, U](first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:
     """Do two independent jobs, side by side if they hold `cost` items enough."""
     if not is_shared(cost):
         return first(), second()

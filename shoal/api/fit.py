@@ -113,7 +113,7 @@ def _chances(name: str, given: Any) -> Any:
         return None
     try:
         array = np.array(given, dtype=np.float64, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ShoalError(f"{name} must hold numbers, not {given!r}") from None
     if not np.all((array >= 0) & (array <= 1)):
         raise ShoalError(f"{name} must hold chances between 0 and 1")

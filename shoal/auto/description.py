@@ -88,7 +88,7 @@ class Blocks:
         kind: Kind,
         scopes: np.ndarray | None = None,
         outsiders: bool = False,
-    ) -> "Blocks":
+    ) -> Blocks:
         """A node labelled -1 is left out, with its ties. By default all labels share one scope.
         Links to other communities are kept apart if `outsiders` are wanted."""
         survey = ties if isinstance(ties, Survey) else Survey(ties, kind.trust)
@@ -96,10 +96,10 @@ class Blocks:
         sums = sums_of(survey, labels, len(scopes), kind.arcs, outsiders)
         return cls(survey, sums, kind, scopes.astype(int, copy=False), lambda: labels)
 
-    def relabelled(self, labels: np.ndarray, scopes: np.ndarray | None = None) -> "Blocks":
+    def relabelled(self, labels: np.ndarray, scopes: np.ndarray | None = None) -> Blocks:
         return Blocks.of(self.survey, labels, self.kind, scopes)
 
-    def joined(self, groups: np.ndarray) -> "Blocks":
+    def joined(self, groups: np.ndarray) -> Blocks:
         """The coarser labelling that puts each community in a group, within its scope."""
         scopes = np.zeros(groups.max() + 1, int)
         scopes[groups] = self.scopes
@@ -132,7 +132,7 @@ class Blocks:
         high, low = _rate(inside), _rate(self._totals[:, WHOLE] - inside)
         return (high - low + 1e-9) / (np.log(high / low) + 1e-9 / low)
 
-    def siblings(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
+    def siblings(self, coarse: Blocks, groups: np.ndarray) -> np.ndarray:
         """For each community of `coarse = self.joined(groups)`, whether the rate across its parts
         is well above the background's, and nearer to that inside them on the log scale."""
         parts = summed(self.inside, groups, len(coarse.scopes))
@@ -168,7 +168,7 @@ class Blocks:
         """For each scope, the nats saved over its being one community."""
         return self.saved_over(self.joined(self.scopes), self.scopes)
 
-    def saved_over(self, coarse: "Blocks", groups: np.ndarray) -> np.ndarray:
+    def saved_over(self, coarse: Blocks, groups: np.ndarray) -> np.ndarray:
         """For each community of `coarse = self.joined(groups)`, the nats saved by dividing it."""
         saved, parts = np.zeros(len(coarse.scopes)), np.zeros_like(coarse.inside)
         given = coarse.inside, coarse.scopes, coarse._totals, self.marks.tilts, self.kind.habits

@@ -88,7 +88,7 @@ class Frozen(NamedTuple):
     def owners(self) -> np.ndarray:
         return np.repeat(np.arange(self.n, dtype=np.int32), np.diff(self.starts))
 
-    def only(self, kept: np.ndarray) -> "Frozen":
+    def only(self, kept: np.ndarray) -> Frozen:
         """The entries in a mask."""
         return Frozen(np.append(0, kept.cumsum()).take(self.starts), self.entries.compress(kept))
 
@@ -117,7 +117,7 @@ def interleaved(parts: Sequence[Frozen], places: Sequence[np.ndarray]) -> Frozen
     starts = np.zeros(sum(map(len, places)) + 1, np.int64)
     for part, own in zip(parts, places, strict=True):
         starts[1:][own] = np.diff(part.starts)
-    whole = Frozen(starts.cumsum(), scratch(starts.sum(), ENTRY))
+    whole = Frozen(starts.cumsum(), scratch(int(starts.sum()), ENTRY))
     for part, own in zip(parts, places, strict=True):
         _copy_rows(*part, own, *whole)
     return whole

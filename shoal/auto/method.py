@@ -22,7 +22,7 @@ from shoal.auto.ties import PAIR_BYTES
 from shoal.auto.upkeep import Upkeep
 from shoal.state.budget import REFILL
 from shoal.state.index import NO_SLOTS
-from shoal.state.method import Contacts, Context, Method, T, Ties
+from shoal.state.method import Contacts, Context, Method, Ties
 from shoal.state.stored import Tree
 
 
@@ -134,7 +134,7 @@ class Auto(Method):
     def ties(self) -> Ties:
         return traffic.joined(self._ask(traffic.listed, self._listing()))
 
-    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
+    def summed[T](self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
         snapshots = 1 if self.engine.ties.lasting else max(self.engine.estimates.remembered, 1)
         listing = self._listing()._replace(twice=twice, snapshots=snapshots if rates else None)
         return reduce(add, self._ask(traffic.summed, listing, work))
@@ -276,7 +276,7 @@ class Auto(Method):
         ties = self.engine.ties
         return traffic.Listing(ties.horizon, None if ties.lasting else ties.clock, self.engine.arcs)
 
-    def _ask(self, work: Callable[..., T], *given: Any) -> list[T]:
+    def _ask[T](self, work: Callable[..., T], *given: Any) -> list[T]:
         """Have each shard work on all its active nodes."""
         return self.engine.shards.ask(work, self.engine.ties.present(), given=given).results
 

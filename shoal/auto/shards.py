@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from shoal.state.index import NO_SLOTS
 from shoal.state.method import Contacts
 from shoal.state.stored import Tree
 
-T = TypeVar("T")
-Work = Callable[..., T]
+type Work[T] = Callable[..., T]
 
 
 class Known(Protocol):
@@ -77,7 +76,7 @@ class Shard:
     def place(self, slots: np.ndarray, placed: bool) -> None:
         self.known.profiles["place"][slots] = np.arange(len(slots)) if placed else -1
 
-    def run(self, work: Work[T], jobs: Sequence[Sequence[Any]], cost: int) -> list[T]:
+    def run[T](self, work: Work[T], jobs: Sequence[Sequence[Any]], cost: int) -> list[T]:
         def part(start: int, stop: int) -> list[T]:
             return [work(self, *job) for job in jobs[start:stop]]
 
@@ -116,12 +115,14 @@ class Shards:
         and the first item of its result must be those that it has changed."""
         return [work(self.shard, *given) if slots is None else work(self.shard, slots, *given)]
 
-    def run(self, work: Work[T], jobs: Sequence[Sequence[Any]], costs: Sequence[float]) -> list[T]:
+    def run[T](
+        self, work: Work[T], jobs: Sequence[Sequence[Any]], costs: Sequence[float]
+    ) -> list[T]:
         """Do `work(shard, *job)` for each job, side by side and anywhere. It changes nothing, and
         may `ask` for any node's ties. The costs are in entries."""
         return self.shard.run(work, jobs, int(sum(costs)))
 
-    def job(self, work: Work[T], *given: Any) -> T:
+    def job[T](self, work: Work[T], *given: Any) -> T:
         return self.run(work, [given], [1])[0]
 
     @contextmanager

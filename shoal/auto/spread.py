@@ -10,7 +10,7 @@ from shoal.auto.arena import Arena, cut
 from shoal.auto.copies import Copy, News, news_of
 from shoal.auto.labels import Labels
 from shoal.auto.rows import ROW
-from shoal.auto.shards import Answers, Shard, Shards, T, Work, parts_of
+from shoal.auto.shards import Answers, Shard, Shards, Work, parts_of
 from shoal.cluster.crew import Crew, Group, Site
 from shoal.cluster.owners import by_owner
 from shoal.state.index import NO_SLOTS
@@ -106,7 +106,9 @@ class Spread(Shards):
         self._loads = list(loads)
         return list(results)
 
-    def run(self, work: Work[T], jobs: Sequence[Sequence[Any]], costs: Sequence[float]) -> list[T]:
+    def run[T](
+        self, work: Work[T], jobs: Sequence[Sequence[Any]], costs: Sequence[float]
+    ) -> list[T]:
         """The largest job goes first, to the shard with the least; among equals they take turns."""
         crew = self._informed().crew
         crew.ask({})  # A job asks the other shards, so all must have their news by then.

@@ -1,15 +1,13 @@
 """The ties as users see them: with their faded traffic."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from shoal.auto.constants import C
 from shoal.auto.shards import Shard
 from shoal.state.method import Ties
-
-T = TypeVar("T")
 
 
 class Listing(NamedTuple):
@@ -42,7 +40,7 @@ def listed(shard: Shard, slots: np.ndarray, listing: Listing) -> Ties:
     )
 
 
-def summed(shard: Shard, slots: np.ndarray, listing: Listing, work: Callable[[Ties], T]) -> T:
+def summed[T](shard: Shard, slots: np.ndarray, listing: Listing, work: Callable[[Ties], T]) -> T:
     return work(listed(shard, slots, listing))
 
 

@@ -6,12 +6,10 @@ each site, are a *group*.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from shoal.cluster.parcels import Parcel
 from shoal.errors import Interrupted, ShoalError
-
-T = TypeVar("T")
 
 MOST_SHARDS = 1024
 
@@ -52,7 +50,7 @@ class Line(Protocol):
 class Crew:
     """All the sites. A site's own crew calls it directly, while the others work."""
 
-    def __init__(self, lines: Sequence[Line], home: "Site | None" = None) -> None:
+    def __init__(self, lines: Sequence[Line], home: Site | None = None) -> None:
         self.lines, self.count, self._home = lines, len(lines), home
         self.usage = [Usage()] * self.count
         self.sent_bytes = 0
@@ -61,7 +59,7 @@ class Crew:
         self.release: Callable[[], None] = lambda: None
         self._posted: list[list[Call]] = [[] for _ in lines]
 
-    def start(self, name: str, make: Callable[..., Any], *given: Any) -> "Group":
+    def start(self, name: str, make: Callable[..., Any], *given: Any) -> Group:
         """Have each site hold `make(site, *given)`, in place of what it had under this name."""
         Group(self, None).each(Site.hold, name, make, given)
         return Group(self, name)
@@ -125,10 +123,10 @@ class Group(NamedTuple):
     def post_to(self, work: Callable[..., Any], given: Mapping[int, Sequence[Any]]) -> None:
         self.crew.post({index: Call(self.name, work, own) for index, own in given.items()})
 
-    def each(self, work: Callable[..., T], *given: Any) -> list[T]:
+    def each[T](self, work: Callable[..., T], *given: Any) -> list[T]:
         return self.ask(work, dict.fromkeys(range(self.crew.count), given))
 
-    def ask(self, work: Callable[..., T], given: Mapping[int, Sequence[Any]]) -> list[T]:
+    def ask[T](self, work: Callable[..., T], given: Mapping[int, Sequence[Any]]) -> list[T]:
         """Ask some sites, each with its own arguments."""
         return self.crew.ask({index: Call(self.name, work, own) for index, own in given.items()})
 

@@ -142,7 +142,7 @@ class HabitStream:
     def target_levels(self) -> list[np.ndarray]:
         return [self._target_team.copy(), self._division[self._target_team]]
 
-    def __iter__(self) -> "HabitStream":
+    def __iter__(self) -> HabitStream:
         return self
 
     def __next__(self) -> Edges:

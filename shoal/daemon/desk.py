@@ -4,11 +4,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, Queue
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from shoal.stream.protocols import Sink, Snapshot
-
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 30
 
@@ -24,7 +22,7 @@ class Desk(Sink):
         self._calls: Queue[tuple[Callable[[], Any], Future[Any]]] = Queue()
         self._open_at = 0.0
 
-    def ask(self, call: Callable[[], T]) -> T:
+    def ask[T](self, call: Callable[[], T]) -> T:
         """Have the loops' thread make a call. Raises TimeoutError if it stays busy."""
         answer: Future[T] = Future()
         self._calls.put((call, answer))

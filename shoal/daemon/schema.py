@@ -50,7 +50,7 @@ class KafkaInput(Section, tag="kafka", frozen=True):
                 moment = datetime.fromtimestamp(float(start), UTC)
             else:
                 moment = datetime.fromisoformat(str(start))
-        except (ValueError, OverflowError, OSError):
+        except ValueError, OverflowError, OSError:
             raise ShoalError(
                 f"source.start is {start!r}: give earliest, latest, an ISO 8601 date, or seconds "
                 "since the Unix epoch"

@@ -27,7 +27,7 @@ class Portrait(NamedTuple):
     ties: pa.Table
 
     @classmethod
-    def of(cls, tracker: Tracker, time: float) -> "Portrait":
+    def of(cls, tracker: Tracker, time: float) -> Portrait:
         nodes = tracker.nodes("pyarrow")
         top = int(np.clip(SPARE_TIES // max(len(nodes), 1), *TIES_PER_NODE))
         return cls(time, nodes, tracker.ties("pyarrow", top=top))

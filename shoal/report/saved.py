@@ -85,7 +85,7 @@ def _column_names(files: Any) -> list[str]:
             if file.format == "JSON Lines":
                 return re.findall(r'"([^"]*)"\s*:', text.lstrip().partition("\n")[0])
             layout = file.format == "text" and find_layout(text, Naming(LABELS), file.name)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             return []
     return (layout and layout.header) or []
 

@@ -42,7 +42,7 @@ class _Beside:
     path: Path
 
     @classmethod
-    def of(cls, file: str | os.PathLike[str]) -> "_Beside":
+    def of(cls, file: str | os.PathLike[str]) -> _Beside:
         return cls(Path(f"{os.fspath(file)}.parts").absolute())
 
     def __str__(self) -> str:

@@ -73,7 +73,7 @@ def as_table(value: Any) -> Mapping[Any, Any] | None:
     if hasattr(value, "__arrow_c_stream__"):
         try:
             table = pa.table(value)
-        except (pa.ArrowException, TypeError):
+        except pa.ArrowException, TypeError:
             return None
         return dict(zip(table.column_names, table.columns, strict=True))
     return None

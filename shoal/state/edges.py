@@ -118,7 +118,7 @@ def _as_weights(values: Any, source: Any, target: Any, removed: Any = None) -> n
     """None or null is 1, and so is whatever stands beside a removal."""
     try:
         weight = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         weight = np.full(len(values), np.nan)
     if weight.ndim != 1 or np.isnan(weight).any():
         weight = np.array([_number_or_nan(value) for value in values])
@@ -141,7 +141,7 @@ def _number_or_nan(value: Any) -> float:
     value = value.get("weight") if isinstance(value, Mapping) else value
     try:
         return 1.0 if value is None else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.nan
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from shoal.state.levels import Levels
 from shoal.state.membership import Membership
 from shoal.state.nodes import Nodes
 from shoal.state.stored import Stored
-
-T = TypeVar("T")
 
 
 class Context(NamedTuple):
@@ -112,7 +110,7 @@ class Method(Stored, ABC):
         is the node's row of M; and each pair's traffic."""
 
     @abstractmethod
-    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
+    def summed[T](self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
         """The sum of `work` over lots of the pairs, each where it lies. If they are listed `twice`,
         once from each end, a lot has all of a node's. With `rates`, a pair has its edges per
         snapshot of late in place of its traffic."""

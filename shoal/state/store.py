@@ -71,7 +71,7 @@ class Store:
     def __str__(self) -> str:
         return str(self._folder)
 
-    def __enter__(self) -> "Store":
+    def __enter__(self) -> Store:
         with ExitStack() as stack, self._folder.failing(Unwritable, "write to"):
             if (
                 self._folder.objects

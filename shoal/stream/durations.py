@@ -90,7 +90,7 @@ def parse_zone(name: str | None) -> ZoneInfo | None:
     """The time zone of a name such as Europe/Paris."""
     try:
         return None if name is None else ZoneInfo(str(name))
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ShoalError(f"{name!r} is not a time zone: write one like Europe/Paris") from None
 
 

@@ -42,7 +42,7 @@ class Graph:
     """The first window that is not passed, and since when edges have waited for it."""
 
     @classmethod
-    def new(cls, rules: Rules, base: int) -> "Graph":
+    def new(cls, rules: Rules, base: int) -> Graph:
         tracker = rules.new_tracker()
         graph = cls(_windows(rules, tracker, base), tracker)
         if rules.backfilled and tracker.t is not None:
@@ -99,7 +99,7 @@ class Graph:
         return parts | {name: getattr(self, name) for name in (*_PLAIN, "unsent")}
 
     @classmethod
-    def from_state(cls, rules: Rules, tree: Tree) -> "Graph":
+    def from_state(cls, rules: Rules, tree: Tree) -> Graph:
         tracker = Tracker.from_state(tree["tracker"], rules.crew or 1)
         rules.adjust(tracker)
         windows = _windows(rules, tracker, tree["windows"]["base"])

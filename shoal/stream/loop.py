@@ -91,7 +91,7 @@ class Loop:
         self._watch_at = 0.0
         self._ended = False
 
-    def __enter__(self) -> "Loop":
+    def __enter__(self) -> Loop:
         with ExitStack() as stack:
             stack.callback(self._release)
             self.ledger.open(stack)

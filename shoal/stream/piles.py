@@ -31,17 +31,17 @@ class Rows(NamedTuple):
     def size(self) -> int:
         return len(self.source)
 
-    def cut(self, start: int, stop: int | None) -> "Rows":
+    def cut(self, start: int, stop: int | None) -> Rows:
         return Rows(*(None if column is None else column[start:stop] for column in self))
 
-    def take(self, places: np.ndarray) -> "Rows":
+    def take(self, places: np.ndarray) -> Rows:
         return Rows(*(None if column is None else column.take(places) for column in self))
 
     def state(self) -> Tree:
         return self._asdict() | {"source": _pack(self.source), "target": _pack(self.target)}
 
     @classmethod
-    def from_state(cls, tree: Tree) -> "Rows":
+    def from_state(cls, tree: Tree) -> Rows:
         return cls(**tree | {"source": _unpack(tree["source"]), "target": _unpack(tree["target"])})
 
 

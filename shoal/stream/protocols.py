@@ -51,7 +51,7 @@ class Batch(NamedTuple):
         """Its records."""
         return len(self.time if self.records is None else self.records)
 
-    def take(self, rows: np.ndarray) -> "Batch":
+    def take(self, rows: np.ndarray) -> Batch:
         """Some of the rows, given in ascending order."""
         columns = {
             name: column.take(rows)
@@ -103,7 +103,7 @@ class Snapshot(NamedTuple):
 
     time: int | float
     """The start of the window, in seconds since the Unix epoch; an integer when it is whole."""
-    update: "Update"
+    update: Update
     labels: Partition
     """The labels to write: those that changed, all or none, as `emit` has it."""
     late: int = 0
@@ -117,7 +117,7 @@ class Snapshot(NamedTuple):
     """The labels that a reader does not have yet, whatever `emit` is."""
     complete: bool = False
     """Whether every label is written, because earlier ones cannot be relied on."""
-    tracker: "Tracker | None" = None
+    tracker: Tracker | None = None
     """The tracker that made it, as it is during `write`."""
     level: int | None = None
     """The level of `labels`, when a single one is written and it is not the main one."""

@@ -23,7 +23,7 @@ class Rules:
     """Lengths are in microseconds."""
 
     window: int
-    new_tracker: Callable[[], "Tracker"]
+    new_tracker: Callable[[], Tracker]
     emit: Emit = "changes"
     level: Level = "main"
     start_of: Callable[[int], int] | None = None
@@ -34,7 +34,7 @@ class Rules:
     """The silence after which a lane holds no window back."""
     backfilled: bool = False
     """Whether `new_tracker` has a past, which the source may repeat and the sinks have not seen."""
-    adjust: Callable[["Tracker"], None] = lambda tracker: None
+    adjust: Callable[[Tracker], None] = lambda tracker: None
     """Gives a tracker from a checkpoint those settings that may have changed since."""
     crew: Crew | None = None
     """The shards onto which a checkpoint's tracker is loaded."""

@@ -31,7 +31,7 @@ class Scattered:
         self.size, self._sites, self._originals = size, Group(crew, GROUP), originals or {}
 
     @classmethod
-    def of(cls, crew: Crew, edges: Edges) -> "Scattered":
+    def of(cls, crew: Crew, edges: Edges) -> Scattered:
         """Deal out edges that the coordinator was given."""
         rows = Rows(edges.source, edges.target, None, edges.weight, edges.removed)
         bounds = pairwise(rows.size * index // crew.count for index in range(crew.count + 1))

@@ -58,7 +58,7 @@ class Disorder(NamedTuple):
     handful: int = 0
 
     @classmethod
-    def live(cls, size: int, lateness: int | None = None, longest: int | None = None) -> "Disorder":
+    def live(cls, size: int, lateness: int | None = None, longest: int | None = None) -> Disorder:
         """For a source that anyone may write to. With no `lateness`, that is learned."""
         longest = longest or max(LONGEST_WAIT, LONGEST_WAIT_WINDOWS * size)
         return cls(lateness or 0, lateness is None, max(longest, lateness or 0), HANDFUL)

@@ -46,7 +46,7 @@ def audited(monkeypatch):
         (group := inform(self)).crew.ask({})
         theirs = copies.columns(shards_of(group.crew)[-1].known)
         for topic, columns in copies.columns(self._labels).items():
-            assert all(map(np.array_equal, columns, theirs[topic])), topic
+            assert all(map(np.array_equal, columns, theirs[topic], strict=True)), topic
         assert np.array_equal(self._labels.numbers, self._labels.beliefs["label"])
         return group
 

@@ -79,10 +79,10 @@ def flagged(seed, flag):
     rng, labels, tracker = settled(seed, size=100, history=20, inside=0.02, between=0.001)
     with (
         interpreted(attention),
-        mock.patch.object(method, "glance", wraps=attention.glance) as glance,
+        mock.patch.object(method, "heed", wraps=attention.heed) as heed,
     ):
         tracker.update(draw(rng, labels, 0.02, 0.001))
-    return np.mean(glance.call_args.args[-1] & flag > 0)
+    return np.mean(heed.call_args.args[-1] & flag > 0)
 
 
 def a_large_graph_has_a_shorter_memory(seed):
@@ -179,11 +179,11 @@ def searches_are_earned_without_an_allowance(seed):
     spy = mock.patch.object(upkeep, "review", wraps=upkeep.review)
     with replaced(allowance=0.0), spy as review:  # Beside a large graph, it is as good as none.
         settled(seed)
-    assert any(not call.args[0].recent for call in review.call_args_list)
+    assert any(not call.args[1].recent for call in review.call_args_list)
 
 
 def a_small_graph_is_searched_afresh(seed):
-    with mock.patch.object(upkeep, "refit", wraps=upkeep.refit) as search:
+    with mock.patch.object(upkeep, "refitting", wraps=upkeep.refitting) as search:
         settled(seed)
     assert search.call_count > 3
 

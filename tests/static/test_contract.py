@@ -62,7 +62,7 @@ def test_labels_do_not_depend_on_the_thread_count(method, monkeypatch):
 def test_leaves_its_graph_untouched(method):
     graph = graph_of(cliques(3))
     cluster(graph, method)
-    assert all(map(np.array_equal, graph, graph_of(cliques(3))))
+    assert all(map(np.array_equal, graph, graph_of(cliques(3)), strict=True))
 
 
 def test_returns_the_callers_ids(method):

@@ -91,7 +91,6 @@ BAD = {
     "tracker.lasting": [GOOD[:-1] + b', "op": "remove"}', ipc(op=["add", "remove"])],
     "source.schema_registry": [b"\0\0\0\0\1\2\4"],
     "source.format": [b'{"before": null, "after": {"source": 1, "target": 2}, "op": "c"}'],
-    "recursion": [b'{"x": ' + b"[" * 5_000],
     "is empty": [GOOD.replace(b'"a"', b'""'), ipc(source=["", "b"])],
     "ISO 8601": [GOOD.replace(b"1", b'"soon"')],
     "out of range": [GOOD.replace(b"1", n) for n in (b'"nan"', b"1e300", b"9" * 400, b"-1e19")],
@@ -121,6 +120,11 @@ def test_a_bad_record_is_rejected_alone_with_its_reason(reason):
         edges, reasons = decode([GOOD, GOOD, value, GOOD])
         assert edges == [(1, "a", "b")] * 3
         assert list(reasons) == [2] and reason in reasons[2]
+
+
+def test_json_nested_past_the_stack_is_rejected():
+    edges, reasons = decode([GOOD, b'{"x":' * 1_000_000, GOOD], limits=Limits())
+    assert len(edges) == 2 and "not JSON" in reasons[1] and "overflow" in reasons[1].lower()
 
 
 def test_one_impossible_time_costs_an_arrow_batch_only_that_row():

@@ -41,7 +41,7 @@ class Blocks(NamedTuple):
     lift: float  # the prior mean of a rate inside a block, over `rate`
 
     @classmethod
-    def of(cls, graph: Graph, labels: np.ndarray, lift: float = 1) -> "Blocks":
+    def of(cls, graph: Graph, labels: np.ndarray, lift: float = 1) -> Blocks:
         """Count a copy of `labels`. Blocks are numbered from 0, as they first appear."""
         labels = labels.astype(np.int32)
         count = renumber(labels)

@@ -27,7 +27,7 @@ class Spacetime(NamedTuple):
     @classmethod
     def of(
         cls, nodes: int, steps: int, step: np.ndarray, source: np.ndarray, target: np.ndarray
-    ) -> "Spacetime":
+    ) -> Spacetime:
         """From aligned edge columns. Repeats count once, and self-loops are skipped."""
         proper = source != target
         first = step[proper].astype(np.int64) * nodes
@@ -63,7 +63,7 @@ class Spacetime(NamedTuple):
         earlier = keys - self.nodes * (size + 1)
         return keys[np.searchsorted(keys, earlier)] == earlier
 
-    def onsets(self) -> "Spacetime":
+    def onsets(self) -> Spacetime:
         """The edges that were not in the snapshot before: those of the first snapshot, or those
         of all others, whichever are more. Together they would look like a change of density."""
         n, new = self.nodes, ~self.kept()

@@ -25,7 +25,7 @@ class Chains(NamedTuple):
     q11: float
 
     @classmethod
-    def of(cls, P: Any, Q: Any, mu: Any = None, nu: Any = None) -> "Chains":
+    def of(cls, P: Any, Q: Any, mu: Any = None, nu: Any = None) -> Chains:
         """Check what a user gave. Without `mu` or `nu`, a chain starts in its steady state."""
         (p01, p11), (q01, q11) = _transitions("P", P), _transitions("Q", Q)
         mu = _steady(p01, p11) if mu is None else probability("mu", mu)
@@ -33,7 +33,7 @@ class Chains(NamedTuple):
         return cls(mu, nu, p01, q01, p11, q11)
 
     @classmethod
-    def steady(cls, mu: float, nu: float, p11: float, q11: float) -> "Chains":
+    def steady(cls, mu: float, nu: float, p11: float, q11: float) -> Chains:
         """The chains that keep the densities `mu` and `nu`, given how long edges last."""
         for name, value in (("mu", mu), ("nu", nu), ("P11", p11), ("Q11", q11)):
             probability(name, value)
@@ -41,7 +41,7 @@ class Chains(NamedTuple):
             raise ShoalError(f"densities of {mu:.3g} and {nu:.3g} are too high: lower the degree")
         return cls(mu, nu, mu * (1 - p11) / (1 - mu), nu * (1 - q11) / (1 - nu), p11, q11)
 
-    def swapped(self) -> "Chains":
+    def swapped(self) -> Chains:
         """With inside and between changing places."""
         return Chains(self.nu, self.mu, self.q01, self.p01, self.q11, self.p11)
 
@@ -86,7 +86,7 @@ def _transitions(name: str, given: Any) -> tuple[float, float]:
     wanted = f"{name} must be a 2 x 2 transition matrix or the pair ({name}01, {name}11)"
     try:
         matrix = np.asarray(given, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ShoalError(f"{wanted}, not {given!r}") from None
     if matrix.shape == (2, 2):
         # Matrices are copied from print, to about three digits.

@@ -93,7 +93,7 @@ def _mail_date(cell: str) -> float:
     """A date with one of the names that mail has for a zone, such as PST."""
     try:
         moment = parsedate_to_datetime(cell)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan
     return moment.timestamp() if moment.tzinfo else np.nan
 

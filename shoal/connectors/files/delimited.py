@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,7 @@ from shoal.connectors.files.shapes import Naming
 from shoal.errors import ShoalError
 from shoal.state.columns import BadValue
 
-T = TypeVar("T")
-Convert = Callable[[dict[str, Any]], T]
+type Convert[T] = Callable[[dict[str, Any]], T]
 
 # The layout is found in the lines that start within this many bytes of the top.
 _TOP_BYTES = 1 << 17
@@ -30,7 +29,7 @@ _ATTRIBUTES = re.compile(rb"\{(?:.*'weight': (?:np\.\w+\()?([^,)}]+))?.*\}")
 _LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 
 
-def delimited_jobs(
+def delimited_jobs[T](
     blocks: Iterator[Block], name: str, naming: Naming, convert: Convert[T]
 ) -> Iterator[Callable[[], T]]:
     """For each block, a call that parses and converts it."""
@@ -70,7 +69,7 @@ def delimited_jobs(
         yield partial(_read_block, block, layout, name, convert_cells)
 
 
-def _read_block(block: Block, layout: Layout, name: str, convert: Convert[T]) -> T:
+def _read_block[T](block: Block, layout: Layout, name: str, convert: Convert[T]) -> T:
     """Arrow parses a tidy block. Any other goes row by row, which also finds a bad row's line."""
     with suppress(pa.ArrowInvalid, BadValue):
         if (columns := _tidy_columns(block.data, layout)) is not None:

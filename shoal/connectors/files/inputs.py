@@ -131,7 +131,7 @@ class _Checked(io.RawIOBase):
         return len(data)
 
 
-def inputs_of(path: str) -> Generator[Input, None, None]:
+def inputs_of(path: str) -> Generator[Input]:
     """One of `find_files`, open; or each file in it in turn, if it is a zip archive."""
     with ExitStack() as stack:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,12 +11,10 @@ from shoal.connectors.files.shapes import Naming
 from shoal.errors import ShoalError
 from shoal.state.columns import BadValue
 
-T = TypeVar("T")
-
 _LISTS = {"nodes": "node", "sides": "side", "communities": "community", "confidence": "confidence"}
 
 
-def json_jobs(
+def json_jobs[T](
     blocks: Iterator[Block],
     name: str,
     naming: Naming,
@@ -27,7 +25,7 @@ def json_jobs(
         yield partial(_read_block, block, name, naming, convert)
 
 
-def _read_block(
+def _read_block[T](
     block: Block, name: str, naming: Naming, convert: Callable[[dict[str, Any]], T]
 ) -> T:
     keys_of: dict[tuple[str, ...], dict[str, str]] = {}

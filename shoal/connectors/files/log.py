@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,8 +15,6 @@ from shoal.connectors.files.tables import WHOLE, Progress
 from shoal.errors import ShoalError
 from shoal.state.edges import Edges
 from shoal.stream.durations import DAY, SECOND, Window
-
-T = TypeVar("T")
 
 # Plain numbers from here up to a day's seconds may be years, or a spreadsheet's dates.
 _LEAST_YEAR = 1000 * SECOND
@@ -76,7 +74,7 @@ class EdgeLog:
         if count := self.weightless:
             self.notes.append(f"Left out {count:,} row{'s' * (count > 1)} of weight 0.")
 
-    def summaries(self, summary: Callable[["EdgeLog"], T]) -> list[T]:
+    def summaries[T](self, summary: Callable[[EdgeLog], T]) -> list[T]:
         """A summary of each portion of the rows, made where it lies."""
         return [summary(self)]
 

@@ -100,7 +100,7 @@ def _matrix_market(data: bytes, name: str, kinds: dict[str, bool]) -> tuple[Netw
     _check_size(max(height, width), name)
     if field == "complex":
         raise ValueError("complex numbers cannot be weights")
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(io.BytesIO(data)))
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False))
     bipartite = kinds.get("bipartite", height != width)
     if not bipartite:
         matrix.resize((max(height, width),) * 2)
@@ -139,7 +139,7 @@ def _pajek(data: bytes, name: str, kinds: dict[str, bool]) -> tuple[Network, Tab
                 raise ValueError
         except ShoalError:
             raise
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise ShoalError(
                 f"{name}, line {number}: not a line of *{section}: {line[:200]!r}"
             ) from None

@@ -77,7 +77,7 @@ class EdgeReader:
                 self._seen.append([pc.unique(as_text(ids)) for ids in (rows.source, rows.target)])
             yield rows
 
-    def join(self, other: "EdgeReader") -> None:
+    def join(self, other: EdgeReader) -> None:
         """Take what the reader of another share has found."""
         self._skipped, self._seen = self._skipped + other._skipped, self._seen + other._seen
         self.found.notes[:] = dict.fromkeys(self.found.notes + other.found.notes)

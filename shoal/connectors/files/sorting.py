@@ -29,13 +29,13 @@ class Rows(NamedTuple):
     key: Any = None
     """The graph of each row, as Arrow strings. This and the two before it may be None."""
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         return Rows(*(c if c is None else c.take(rows) for c in self))
 
-    def cut(self, start: int, stop: int) -> "Rows":
+    def cut(self, start: int, stop: int) -> Rows:
         return Rows(*(c if c is None else c[start:stop] for c in self))
 
-    def in_order(self) -> "Rows":
+    def in_order(self) -> Rows:
         if np.all(self.time[1:] >= self.time[:-1]):
             return self
         return self.take(np.argsort(self.time, kind="stable"))

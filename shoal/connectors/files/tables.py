@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -22,8 +22,7 @@ from shoal.connectors.files.workbooks import read_sheets
 from shoal.errors import ShoalError
 from shoal.state.columns import BadValue, as_table
 
-T = TypeVar("T")
-Job = Callable[[], T]
+type Job[T] = Callable[[], T]
 Progress = Callable[[float | None], None]
 
 # Rows of a Parquet file that are converted at once.
@@ -49,13 +48,13 @@ class Share(NamedTuple):
 WHOLE = Share()
 
 
-def read_table(
+def read_table[T](
     data: Any,
     naming: Naming,
     convert: Convert[T],
     progress: Progress | None = None,
     share: Share = WHOLE,
-) -> Generator[T, None, None]:
+) -> Generator[T]:
     """Call `convert` on the columns, by role, of each chunk of rows.
 
     `data` is a table in memory or what `find_files` takes. The first chunk is converted before any
@@ -76,7 +75,7 @@ def read_table(
         raise ShoalError(f"{shown(data)} is empty")
 
 
-def _all_jobs(
+def _all_jobs[T](
     paths: list[str], naming: Naming, convert: Convert[T], share: Share
 ) -> Iterator[tuple[Job[T], Any]]:
     """The calls that read some files, each with the part of them that is then done. Where there
@@ -90,7 +89,7 @@ def _all_jobs(
                 yield job, (done + (read or 0)) / len(paths) if done or read else None
 
 
-def _jobs(file: Input, naming: Naming, convert: Convert[T], share: Share) -> Iterator[Job[T]]:
+def _jobs[T](file: Input, naming: Naming, convert: Convert[T], share: Share) -> Iterator[Job[T]]:
     if file.format == "Parquet":
         yield from _parquet_jobs(file, naming, convert, share)
     elif share.number:  # Only Parquet can be cut, so the first share has all of another file.
@@ -111,7 +110,7 @@ def _jobs(file: Input, naming: Naming, convert: Convert[T], share: Share) -> Ite
         )
 
 
-def _parquet_jobs(
+def _parquet_jobs[T](
     file: Input, naming: Naming, convert: Convert[T], share: Share
 ) -> Iterator[Job[T]]:
     """A folder named like day=2024-01-31 gives a column to the files in it."""
@@ -143,7 +142,7 @@ def _folder_value(text: str) -> int | str:
     return int(text) if re.fullmatch(r"[1-9]\d{0,17}", text) else unquote(text)
 
 
-def _table_job(
+def _table_job[T](
     table: Mapping[Any, Any], name: str, naming: Naming, convert: Convert[T], first: int
 ) -> Job[T]:
     names = list(table)
@@ -153,14 +152,14 @@ def _table_job(
     return partial(_convert_rows, columns, convert, name, first)
 
 
-def _convert_rows(columns: dict[str, Any], convert: Convert[T], name: str, first: int) -> T:
+def _convert_rows[T](columns: dict[str, Any], convert: Convert[T], name: str, first: int) -> T:
     try:
         return convert(columns)
     except BadValue as error:
         raise ShoalError(f"{name}, row {first + error.row}: {error.problem}") from None
 
 
-def _in_order(jobs: Iterator[tuple[Job[T], Any]]) -> Iterator[tuple[T, Any]]:
+def _in_order[T](jobs: Iterator[tuple[Job[T], Any]]) -> Iterator[tuple[T, Any]]:
     """Run the first job alone, then the others a few ahead of the caller."""
     for job, note in jobs:
         yield job(), note

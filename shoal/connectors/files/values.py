@@ -25,7 +25,7 @@ def as_arrow(column: Any, nan_is_null: bool = True) -> pa.Array:
     else:
         try:
             array = pa.array(column, from_pandas=nan_is_null)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             listed = any(isinstance(value, list) for value in column)
             array = pa.array([_as_text(value, listed, nan_is_null) for value in column])
     if isinstance(array, pa.ChunkedArray):

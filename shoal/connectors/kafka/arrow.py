@@ -140,5 +140,5 @@ def _unpacked_bytes(message: Any) -> int:
         # A compressed buffer starts with its true length, or with -1 if it was left as it was.
         body = message.body
         return sum(max(struct.unpack_from("<q", body, at)[0], size) for at, size in spans if size)
-    except (struct.error, TypeError, OverflowError):
+    except struct.error, TypeError, OverflowError:
         raise Malformed("its metadata is broken") from None

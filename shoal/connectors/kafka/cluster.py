@@ -165,7 +165,7 @@ class Cluster:
             try:
                 settings = admin.describe_configs([resource], config_filter="all")
                 return str(settings["topic"][topic][name]["value"])
-            except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion, KeyError):
+            except errors.BrokerResponseError, errors.IncompatibleBrokerVersion, KeyError:
                 return None
 
     def is_compacted(self, topic: str) -> bool:

@@ -130,7 +130,7 @@ class Batcher:
             if bool in set(map(type, values)):
                 raise TypeError
             return self._checked(np.array([1.0 if v is None else float(v) for v in values]))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise self._bad_weight(values[0]) from None
 
     def _checked(self, weights: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from shoal.connectors.kafka.settings import ROLES, Fields, Format, Limits, Malfo
 from shoal.stream.durations import parse_duration
 from shoal.stream.protocols import Batch, Rejected
 
-# RecursionError is msgspec's answer to JSON nested thousands deep.
+# RecursionError is msgspec's answer to JSON nested so deep that the stack runs out.
 _FAULTS = (Malformed, msgspec.DecodeError, UnicodeError, RecursionError)
 
 # Decoded messages take ten times their bytes, so no more than this many are decoded at once.

@@ -27,7 +27,7 @@ def getter(names: Sequence[str]) -> Getter:
             try:
                 for part in path:
                     value = value[part]
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 continue
             if value is not None:
                 return value
@@ -48,6 +48,6 @@ def column(messages: list[dict[str, Any]], names: Sequence[str]) -> list[Any]:
         values = [holder.get(last) for holder in holders]
         if (len(names) == 1 and not outer) or None not in values:
             return values
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         pass
     return list(map(getter(names), messages))

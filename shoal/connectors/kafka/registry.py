@@ -27,7 +27,7 @@ Read = Callable[[bytes], Any]
 
 class Schema(NamedTuple):
     text: str
-    references: dict[str, "Schema"]
+    references: dict[str, Schema]
 
 
 def is_framed(value: bytes | None) -> bool:

@@ -11,7 +11,7 @@ from shoal.algorithms.records import row_of
 from shoal.errors import ShoalError
 from shoal.state.budget import REFILL
 from shoal.state.index import NO_SLOTS
-from shoal.state.method import Contacts, Context, Method, T, Ties
+from shoal.state.method import Contacts, Context, Method, Ties
 from shoal.state.pairs import PAIR_BYTES, Pairs, Transitions
 
 # Whatever the budget, records are numbered in 32 bits.
@@ -96,7 +96,7 @@ class Counting(Method):
         traffic = records["onsets"] + records["persistences"]
         return others, self.pair_weights(slot, others, row), traffic
 
-    def summed(self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
+    def summed[T](self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
         source, target, amounts = self.ties()
         if rates:
             keys = source.astype(np.int64) << 32 | target
