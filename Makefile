@@ -7,7 +7,7 @@ run: .venv/core.installed
 	$(BIN)/shoal run config.yaml
 
 test: .venv/test.installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .
@@ -28,5 +28,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@

@@ -25,7 +25,7 @@ import pyarrow.parquet
 from benchmarks.habit_rows import organisation
 from benchmarks.harness import line, table
 from scripts.cluster import ISOLATED, Dask, Network
-from shoal import Tracker
+from shoal import Partition, Tracker
 from shoal.algorithms.simulation import Model, Simulation
 from shoal.api.track import follow, sharding
 from shoal.cluster.session import QUIET
@@ -196,27 +196,27 @@ def memory(bench: Bench, limit: int = 2 << 30) -> None:
 
 
 def hub(bench: Bench) -> None:
-    """Each snapshot has a million edges to node 0, and as many within groups of 100."""
+    """Node 0 meets a tenth of the others in each snapshot, which has as many edges within groups.
+    So few would not show the groups, so they are given."""
     n, random = round(10 * MEMBERS * bench.scale), np.random.default_rng(bench.seed)
-    for hubs in (False, True):
-        with bench.workers(4) as settings, Tracker(**settings) as tracker:
-            meter, nodes = Meter(None), random.permutation(n)
-            for t in range(10 + TIMED):
-                source, target = nodes[t % 10 :: 10], random.integers(n, size=n // 10)
-                mates = [
-                    ends // 100 * 100 + random.integers(100, size=len(ends))
-                    for ends in (source, target)
-                ]
-                ends = np.append(source, target), np.append(mates[0] * (not hubs), mates[1])
-                tracker.update(Edges(*ends))
-                meter.read(tracker)
-            cost, peak = meter.cost(tracker, 0), _peak(bench)
-        print(
-            f"{'With' if hubs else 'Without'} a hub of {n:,} neighbours, the largest of 4 shards "
-            f"has {cost.shard_state >> 20:,} MiB, peaks at {peak:,} MiB, and takes "
-            f"{cost.shard_cpu / TIMED:.2f} s of CPU for a snapshot",
-            flush=True,
-        )
+    given, order = Partition(np.arange(n), np.arange(n) // 1000, np.ones(n)), random.permutation(n)
+    with (
+        bench.workers(4, "--memory-limit", "4GiB") as settings,
+        Tracker(init=given, **settings) as tracker,
+    ):
+        for t in range(20):
+            if t == 10:
+                before = [each["cpu_seconds"] for each in tracker.shard_stats()]
+            ends = random.integers(n, size=n // 10)
+            mates = ends // 1000 * 1000 + random.integers(1000, size=len(ends))
+            tracker.update(Edges(np.append(ends, order[t % 10 :: 10]), np.append(mates, 0 * ends)))
+        stats, peak = tracker.shard_stats(), _peak(bench)
+    print(f"With a hub of {n:,} neighbours on shard 0, no worker passes {peak:,} MiB")
+    rows = [
+        (shard, f"{each['state_bytes'] >> 20:,} MiB", f"{(each['cpu_seconds'] - start) / 10:.2f} s")
+        for shard, (each, start) in enumerate(zip(stats, before, strict=True))
+    ]
+    print(table("Shard;State;CPU for a snapshot", rows), flush=True)
 
 
 def _peak(bench: Bench) -> int:

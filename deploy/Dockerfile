@@ -4,7 +4,7 @@ FROM python:3.14-slim
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY shoal shoal
-RUN pip install --no-cache-dir ".[avro,protobuf]" \
+RUN pip install --no-cache-dir ".[avro,protobuf,cluster]" bokeh \
     && useradd --uid 10001 --create-home --home-dir /var/lib/shoal shoal
 COPY deploy/config.yaml /etc/shoal/config.yaml
 

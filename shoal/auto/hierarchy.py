@@ -30,13 +30,29 @@ def ranking(
     seed: int,
 ) -> tuple[int, list[np.ndarray], np.ndarray | None]:
     """The entries of a sample of nodes, the `ancestry` that they show of the communities that have
-    these `positions`, and those communities' `kin_shares`."""
-    frozen, own = reader.current_ties(shard, sample), positions[shard.known.profiles["label"]]
-    owners, kind = sample[frozen.owners()], kind._replace(simple=False, habits=False)
+    these `positions`, and the share of each one's entries that lead to its kin."""
+    answers = shard.ask(_crossing, sample, given=(reader, positions, len(volumes)))
+    parts, tallies = zip(*answers.results, strict=True)
+    frozen, counts = answers.joined(parts), np.sum(tallies, axis=0)
+    own, owners = positions[shard.known.profiles["label"]], sample[frozen.owners()]
     between = contracted(owners, frozen.entries, own, len(volumes), kind.arcs)
-    found = ancestry(between, volumes, kind, known, seed)
-    kin = kin_shares(own[owners], own[frozen.entries["other"]], found[0]) if found else None
-    return len(frozen.entries), found, kin
+    if not (
+        found := ancestry(between, volumes, kind._replace(simple=False, habits=False), known, seed)
+    ):
+        return int(counts.sum()), found, None
+    own, other = own[owners], own[frozen.entries["other"]]
+    kin = np.bincount(own, found[0][own] == found[0][other], len(volumes))
+    return int(counts.sum()), found, kin / np.maximum(counts[1:], 1)
+
+
+def _crossing(
+    shard: Shard, slots: np.ndarray, reader: Reader, positions: np.ndarray, count: int
+) -> tuple[Frozen, np.ndarray]:
+    """Some nodes' ties between two communities, and all their entries in none and then in each."""
+    frozen, groups = reader.current_ties(shard, slots), positions[shard.known.profiles["label"]]
+    own, other = groups[slots][frozen.owners()], groups[frozen.entries["other"]]
+    kept = (own != other) & (own >= 0) & (other >= 0)
+    return frozen.only(kept), np.bincount(own + 1, minlength=count + 1)
 
 
 def contracted(
@@ -44,7 +60,7 @@ def contracted(
 ) -> Frozen:
     """The ties between `count` groups, each at both its ends. A tie is read at its lower end."""
     own, other = groups[owners], groups[entries["other"]]
-    kept = (own != other) & (own >= 0) & (other >= 0) & (owners < entries["other"])
+    kept = (own != other) & (owners < entries["other"])
     entries = np.tile(entries.compress(kept), 2)
     own, other, half = own[kept], other[kept], np.count_nonzero(kept)
     entries["other"] = np.concatenate([other, own])
@@ -52,13 +68,6 @@ def contracted(
     owners = np.concatenate([own, other])
     starts = np.append(0, np.bincount(owners, minlength=count).cumsum())
     return Frozen(starts, entries.take(np.argsort(owners, kind="stable")))
-
-
-def kin_shares(own: np.ndarray, other: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """The share of each community's entries that lead to its parent's other communities."""
-    kin = (own != other) & (other >= 0) & (parents[own] == parents[other])
-    near, every = (np.bincount(own + 1, each, len(parents) + 1)[1:] for each in (kin, None))
-    return near / np.maximum(every, 1)
 
 
 def ancestry(

@@ -45,11 +45,11 @@ class Reader(NamedTuple):
         return shard.ask(_since_floors, slots, floors, given=[self]).joined()
 
     def current_ties(self, shard: Shard, slots: np.ndarray) -> Frozen:
-        """These nodes' ties, but for those from before either end left by a move of its own.
-        Those from before a birth or a split still say where the new community belongs."""
+        """The shard's own nodes' ties, but for those from before either end left by a move of its
+        own. Those from before a birth or a split still say where the new community belongs."""
         every = self._replace(scale=self.scale._replace(moves=False))
-        frozen = every.ties(shard, slots, np.zeros(len(slots)))
-        since = shard.known.profiles["since"] * shard.known.watches["jumped"]
+        frozen, known = every.local_ties(shard, slots, np.zeros(len(slots))), shard.known
+        since = known.profiles["since"] * known.watches["jumped"]
         since = np.maximum(since[slots][frozen.owners()], since[frozen.entries["other"]])
         return frozen.only((since == 0) | (MIDDLE[frozen.entries["last"]] < self.scale.now - since))
 

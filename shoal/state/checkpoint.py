@@ -10,10 +10,9 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +20,7 @@ import numpy as np
 from filelock import FileLock
 
 from shoal.errors import ShoalError
-from shoal.state.parts import Held, Place, Tree, saved
+from shoal.state.parts import Held, Place, Tree, saved, writing
 
 FORMAT = 3
 _MAGIC = b"\x89shoal\r\n"
@@ -57,6 +56,10 @@ class _Beside:
     def write(self, name: str, tree: Tree) -> None:
         save(self.path / name, tree)
 
+    def remove(self, name: str) -> None:
+        with suppress(OSError):
+            (self.path / name).unlink()
+
 
 def save(path: str | os.PathLike[str], tree: Tree, parts: bool = False) -> None:
     """Write a tree, which may have `parts`. After a crash the checkpoint is the old one or the
@@ -66,23 +69,16 @@ def save(path: str | os.PathLike[str], tree: Tree, parts: bool = False) -> None:
         with ExitStack() as stack:
             if parts:
                 place.path.mkdir(exist_ok=True)
-            if place.has(
-                ""
-            ):  # One save must not clear away the parts of another that is under way.
+            # One save must not clear away the parts of another that is under way.
+            if place.path.exists():
                 stack.enter_context(FileLock(place.path / "lock"))
             with replacing(Path(path)) as file:
                 write(file, tree, place, stem)
-            _clear(place.path, stem)
+            for part in place.path.glob("*.*"):
+                if _PART_NAME.fullmatch(part.name) and not part.name.startswith(stem):
+                    place.remove(part.name)
     except OSError as error:
         raise ShoalError(f"cannot write {path}: {error.strerror}") from error
-
-
-def _clear(folder: Path, stem: str) -> None:
-    """Remove the parts of earlier saves, whole or failed."""
-    with suppress(OSError):  # There is no folder, or the next save removes what this one could not.
-        for part in folder.iterdir():
-            if _PART_NAME.fullmatch(part.name) and not part.name.startswith(stem):
-                part.unlink()
 
 
 def load(path: str | os.PathLike[str]) -> Tree:
@@ -117,15 +113,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write(file: BinaryIO, tree: Tree, place: Place, stem: str) -> None:
     """Write a tree to an open file, without copying its contiguous arrays. First the shards write
-    any parts to the `place`, under names that begin with the stem and a dot."""
+    any parts to the `place`, under names that begin with the stem."""
+    with writing(place, stem) as write_parts:
+        _write(file, tree, write_parts)
+        file.flush()
+
+
+def _write(file: BinaryIO, tree: Tree, write_parts: Callable[[Held], list[str]]) -> None:
     arrays: list[np.ndarray] = []
-    numbers = count()
 
     def describe(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, Held):
-            return {_PARTS: value.write(place, f"{stem}.{next(numbers)}")}
+            return {_PARTS: write_parts(value)}
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
             raise TypeError(f"a checkpoint cannot hold {value!r}")
         arrays.append(value)

@@ -1,7 +1,7 @@
 """A folder of checkpoint files, on a disk or at any URL that fsspec can open."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -68,6 +68,10 @@ class Folder:
             else:
                 with self.files.transaction, self.files.open(path, "wb") as file:
                     checkpoint.write(file, tree, self, name)
+
+    def remove(self, name: str) -> None:
+        with suppress(self.faults):
+            self.files.rm_file(f"{self.root}/{name}")
 
     @contextmanager
     def failing(self, kind: type[ShoalError], doing: str) -> Iterator[None]:

@@ -19,6 +19,9 @@ from shoal.state.stored import Stored, Tree, grown
 VACANT = np.iinfo(np.int64).max
 """The `last_seen` of a slot without a node: it never counts as silent."""
 
+# A tie holds twice its partner's slot, plus one, in 31 bits.
+MOST_NODES = 1 << 30
+
 # Silent nodes are looked for in blocks of this many slots, each with a bound on its oldest.
 BLOCK = 1024
 # What Python takes for a string, besides its text.
@@ -172,6 +175,8 @@ class Nodes(Stored):
         return columns, heads, tails, order[first]
 
     def _take_slots(self, wanted: int) -> np.ndarray:
+        if self.count + wanted > MOST_NODES:
+            raise ShoalError(f"a graph may have {MOST_NODES:,} nodes: set forget_after")
         vacant = self.extent - self.count
         reused = self.free[max(vacant - wanted, 0) : vacant][::-1]
         extent = self.extent + wanted - len(reused)

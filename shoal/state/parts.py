@@ -2,8 +2,10 @@
 file names them, and is written last."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol
 
 from shoal.cluster.crew import Group
@@ -23,6 +25,9 @@ class Place(Protocol):
 
     def write(self, name: str, tree: Tree) -> None: ...
 
+    def remove(self, name: str) -> None:
+        """Remove a file if that can be done."""
+
 
 @dataclass(frozen=True)
 class Held:
@@ -31,13 +36,11 @@ class Held:
     group: Group
     state: Callable[[Any], Tree]
 
-    def write(self, place: Place, stem: str) -> list[str]:
-        """Have each site write its part, and return their names."""
-        names = [f"{stem}.{index}" for index in range(self.group.crew.count)]
+    def write(self, place: Place, names: list[str]) -> None:
+        """Have each site write its part."""
         self.group.ask(_write, {n: (self.state, place, name) for n, name in enumerate(names)})
         if not all(map(place.has, names)):
             raise _not_shared(place)
-        return names
 
     def __iter__(self) -> Iterator[Part]:
         """Fetches every part."""
@@ -45,6 +48,25 @@ class Held:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
+
+
+@contextmanager
+def writing(place: Place, stem: str) -> Iterator[Callable[[Held], list[str]]]:
+    """Gives a function that has parts written, under names that begin with the stem and a dot.
+    After a failure they are removed, or they would keep a full disk full."""
+    written: list[list[str]] = []
+
+    def write(held: Held) -> list[str]:
+        written.append([f"{stem}.{len(written)}.{n}" for n in range(held.group.crew.count)])
+        held.write(place, written[-1])
+        return written[-1]
+
+    try:
+        yield write
+    except BaseException:
+        for name in chain(*written):
+            place.remove(name)
+        raise
 
 
 def saved(place: Place, names: list[str]) -> list[Part]:

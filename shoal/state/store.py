@@ -211,7 +211,7 @@ class Store:
         with suppress(self._folder.faults):  # The next call removes what this one could not.
             for old in self._list(kind):
                 if old < name and old.partition(".")[0] != keep:
-                    self._folder.files.rm_file(f"{self._folder.root}/{old}")
+                    self._folder.remove(old)
 
     def _check_identity(self, saved: dict[str, Any]) -> None:
         for setting in sorted(saved.keys() & self._identity.keys()):

@@ -13,6 +13,7 @@ import dask.config
 import pandas as pd
 import psutil
 import pytest
+import yaml
 from distributed import Client
 
 import shoal
@@ -141,16 +142,16 @@ def test_a_worker_with_another_version(cluster, tmp_path):
 
 
 def test_tls_as_the_docs_set_it_up(cluster, tmp_path):
-    pem, prefix = tmp_path / "dask.pem", "distributed.comm.tls"
+    pem, deployed = tmp_path / "dask.pem", Path(__file__).parents[2] / "deploy/cluster/dask.yaml"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=shoal -days 1"
     subprocess.run([*command.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
-    settings = {f"{prefix}.{role}.cert": str(pem) for role in ("scheduler", "worker", "client")}
-    settings |= {f"{prefix}.ca_file": str(pem), "distributed.comm.require_encryption": "True"}
-    names = (f"DASK_{name.upper().replace('.', '__')}" for name in settings)
-    secured, stream = (
-        cluster(2, zip(names, settings.values(), strict=True), protocol="tls"),
-        habits(3),
-    )
+    text = deployed.read_text().replace("/run/secrets", str(tmp_path))
+    (tmp_path / "dask.yaml").write_text(text)
+    secured = cluster(2, {"DASK_CONFIG": str(tmp_path / "dask.yaml")}, protocol="tls")
+    stream, tls = habits(3), yaml.safe_load(text)["distributed"]["comm"]["tls"]
+    settings = {
+        "distributed.comm.tls": dask.config.merge(dask.config.get("distributed.comm.tls"), tls)
+    }
     with pytest.raises(ShoalError, match="cannot reach the Dask scheduler at tls://"):
         Tracker(shards=2, scheduler=secured.address)
     with dask.config.set(settings), fed(stream[:2], shards=2, scheduler=secured.address) as tracker:

@@ -1,6 +1,7 @@
 """Any number of shards gives what one process does."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,22 @@ def test_a_damaged_or_missing_part_is_named(shards, tmp_path):
     part.unlink()
     with pytest.raises(DamagedCheckpoint, match=f"lacks its part .*{part.name}"):
         Tracker.load(path)
+
+
+def test_a_save_that_fails_leaves_the_last_one_and_no_parts_of_its_own(tmp_path):
+    stream, path = habits(4), tmp_path / "a.shoal"
+    (tracker := fed(stream[:3], shards=(crew := crew_of(3)))).save(path)
+    before = sorted(tmp_path.rglob("*"))
+    expected = told(tracker, stream[3])
+    with (
+        mock.patch.object(shards_of(crew)[1].arena, "part", side_effect=ShoalError("disk full")),
+        pytest.raises(ShoalError, match="disk full"),
+    ):
+        tracker.save(path)
+    assert sorted(tmp_path.rglob("*")) == before
+    assert told(Tracker.load(path), stream[3]) == expected
+    tracker.save(path)
+    assert Tracker.load(path).t == 3
 
 
 def test_lasting_edges_past_the_budget_are_refused_alike():

@@ -58,3 +58,17 @@ def test_the_compose_files_parts_agree(monkeypatch):
     assert f"shoal:{config.http.port}" in (DEPLOY / "prometheus" / "prometheus.yml").read_text()
     copied = re.findall(r"^COPY (.*) \S+$", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
     assert copied and all((ROOT / name).exists() for name in " ".join(copied).split())
+
+
+def test_the_clusters_parts_agree():
+    overlay = yaml.safe_load((DEPLOY / "cluster" / "compose.yaml").read_text())
+    services, config = overlay["services"], load(DEPLOY / "cluster" / "config.yaml")
+    for service in services.values():
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
+        mounts = [volume.split(":")[0] for volume in service["volumes"] if volume[0] == "."]
+        assert all((DEPLOY / mount).exists() for mount in mounts)
+    worker, (secret,) = services["worker"], overlay["secrets"]
+    assert config.tracker.shards == worker["deploy"]["replicas"]
+    assert config.tracker.scheduler in worker["command"]
+    assert f"shoal:{Path(config.checkpoint.path).parent}" in worker["volumes"]
+    assert f"/run/secrets/{secret}" in (DEPLOY / "cluster" / "dask.yaml").read_text()

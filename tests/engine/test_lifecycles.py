@@ -1,3 +1,6 @@
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,11 @@ SIZE, INSIDE, BETWEEN = 80, 0.06, 0.002
 
 
 def settled(seed, history, **settings):
+    return deepcopy(first_settled(seed, history, **settings))
+
+
+@cache
+def first_settled(seed, history, **settings):
     rng, labels = np.random.default_rng(seed), np.repeat([0, 1, 2, 3, -1], SIZE)
     tracker = Tracker(**settings)
     feed(tracker, (draw(rng, labels, INSIDE, BETWEEN) for _ in range(history)))

@@ -105,6 +105,14 @@ def test_a_refused_update_changes_nothing(edges, t):
     assert (tracker.t, tracker.partition().to_dict()) == (5, {1: 0, 2: 0})
 
 
+def test_nodes_past_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr("shoal.state.nodes.MOST_NODES", 3)
+    tracker = tracked([[(1, 2), (2, 3)]])
+    with pytest.raises(ShoalError, match="may have 3 nodes"):
+        tracker.update([(3, 4)])
+    assert (tracker.t, tracker.stats()["nodes"]) == (0, 3)
+
+
 @pytest.mark.parametrize("settings", [{"forget_after": 5}, {"memory": 1_000_000}])
 def test_ever_new_ids_reach_a_flat_memory_line(settings):
     stream = list(planted(240, nodes=500, degree=8, churn=0.08))

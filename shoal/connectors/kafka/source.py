@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 from kafka import TopicPartition
 
-from shoal.connectors.kafka import debezium, keys
+from shoal.connectors.kafka import debezium
 from shoal.connectors.kafka.decoding import Decoded, Decoder, Reading
 from shoal.connectors.kafka.group import Ends
+from shoal.connectors.kafka.keys import Keys
+from shoal.connectors.kafka.keys import Position as KeysPosition
 from shoal.connectors.kafka.reader import Reader, Start, created_anew
 from shoal.errors import Interrupted
 from shoal.stream import saved
@@ -39,7 +41,7 @@ class Position(saved.Part):
     topics: list[Topic]
     """Those that are read no more stay, without a name, so that no number is used twice."""
     offsets: list[tuple[int, int]]
-    keys: keys.Position
+    keys: KeysPosition
     changes: list[tuple[int, int, bool, bool]]
     """Each lane's `debezium.Log`."""
 
@@ -66,7 +68,7 @@ class KafkaSource(Source):
         reader: Reader,
         reading: Reading,
         start: Start,
-        graphs: keys.Keys,
+        graphs: Keys,
         partition: int | None,
         shard: int = 0,
         shards: int = 1,
