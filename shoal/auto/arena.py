@@ -47,7 +47,7 @@ class Arena(Stored):
         nodes, starts, entries, weights = snapshot
         kinds, novelty = scratch(len(entries), np.uint8), scratch(len(entries), np.float32)
         longest, wanted = self.rows["length"][nodes].max(initial=0), np.zeros(len(nodes), np.int32)
-        cells, arrived = rows.sieve_cells(int(np.diff(starts).max(initial=0))), NO_SLOTS
+        cells, arrived = rows.sieve_cells(starts), NO_SLOTS
 
         def part(again: bool, start: int, stop: int) -> int:
             own = nodes[start:stop], starts[start : stop + 1], entries, weights
@@ -56,7 +56,8 @@ class Arena(Stored):
             return rows.absorb(*own, *given, *room, kinds, novelty, wanted[start:stop])
 
         self.entries += sum(spread(partial(part, False), len(nodes), len(entries)))
-        if needed := int(wanted.sum()):
+        if np.count_nonzero(wanted):
+            needed = int(wanted.sum())
             arrived = nodes[self.rows["room"][nodes] == 0]
             self._make_room(needed)
             self._move(nodes, wanted, *self.arrays[1:])

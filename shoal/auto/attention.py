@@ -1,6 +1,8 @@
 """What a snapshot's news says at a glance: whose label is in doubt, and who has a burst of ties."""
 
 import math
+from functools import reduce
+from operator import add
 
 import numpy as np
 from numpy import float32, uint32, uint64
@@ -65,7 +67,7 @@ def listen(
         )
         return tallies
 
-    return heard, np.sum(spread(part, len(nodes), len(entries)), axis=0)
+    return heard, reduce(add, spread(part, len(nodes), len(entries)))
 
 
 @kernel

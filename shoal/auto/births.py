@@ -114,9 +114,12 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     brought = np.bincount(labels + 1, moved & (degrees > 0))[labels + 1]
     echo = nats * (1 - moved * np.minimum(brought / members, 1))
     groups = groups.astype(int) + 1
+    rows = np.flatnonzero(others >= 0)  # The entries within a group, which only grow fewer.
     while True:
-        same = (np.append(groups, 0)[np.maximum(others, -1)] == groups[owners]) & (others >= 0)
-        own, both = (np.bincount(owners, each, frozen.n) for each in (same, same & shared))
+        sources = owners[rows]
+        kept = (groups[others[rows]] == groups[sources]) & (groups[sources] > 0)
+        rows, sources = rows[kept], sources[kept]
+        own, both = (np.bincount(sources, each, frozen.n) * 1.0 for each in (None, shared[rows]))
         sizes = np.bincount(groups, minlength=frozen.n + 1)
         gained = trust * xlogy(own, np.maximum(_ratios(groups, own, degrees, ends), 1)[groups])
         inside, every = (summed(each, groups, len(sizes)) for each in (own, degrees))
@@ -138,6 +141,8 @@ def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     # A small one that is unproven may lack a member yet.
     evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1) * (sizes < SMALL))
     evidence *= ~_merging(suspects, groups, sizes)
+    same = np.zeros(len(others), bool)
+    same[rows] = True
     whole = proven & _whole(suspects, groups, same, sizes, shares)
     return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
 

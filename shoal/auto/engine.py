@@ -1,6 +1,7 @@
 """The default method's state, and the reading of it that the filter and upkeep share."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -64,9 +65,10 @@ class Engine(Stored):
         heavy contacts, so the marks of one tie, and of its neighbours, are the same news."""
         return Kind(self.arcs, max(1 / self.inertia, 1 - self.estimates.burstiness))
 
-    @property
+    @cached_property
     def support(self) -> float:
-        """The nats that a tie typically says for its partner's community, marks aside."""
+        """The nats that a tie typically says for its partner's community, marks aside, as of the
+        last `refit`."""
         ratio = np.sum(self.rates["ratio"] * self.volumes) / max(self.volumes.sum(), 1e-9)
         return float(np.log(max(ratio, 1)))
 
@@ -125,6 +127,7 @@ class Engine(Stored):
 
     def refit(self) -> np.ndarray:
         """Bring the rates up to date with the labels. Returns the active slots, and costs them."""
+        vars(self).pop("support", None)
         slots, communities = self.ties.present(), self.labels.communities
         membership, count = self.context.membership, len(communities)
         sums, given = np.zeros((4, count + 1)), (membership.labels, self.labels.profiles)

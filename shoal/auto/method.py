@@ -69,7 +69,7 @@ class Auto(Method):
             self._place(self._unlabelled(doubted))
         if due:
             self._keep_up()
-        ignored = int(tallies[rows.IGNORED].sum()) // 2
+        ignored = sum(tallies[rows.IGNORED].tolist()) // 2
         return entries // 2 - ignored, ignored
 
     def resume(
@@ -136,7 +136,7 @@ class Auto(Method):
 
     def summed[T](self, work: Callable[[Ties], T], twice: bool = False, rates: bool = False) -> T:
         snapshots = 1 if self.engine.ties.lasting else max(self.engine.estimates.remembered, 1)
-        listing = self._listing()._replace(twice=twice, snapshots=snapshots if rates else None)
+        listing = self._listing()._replace(twice=twice, snapshots=float(snapshots * rates))
         return reduce(add, self._ask(traffic.summed, listing, work))
 
     def neighbours(self, slot: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -211,7 +211,8 @@ class Auto(Method):
             heed(nodes[own], heard[own], *state, *given, news[own], flags[own])
 
         spread(part, len(nodes))
-        labels.outdate(nodes[flags & SURER > 0], "sure")
+        if labels.stale is not None:
+            labels.outdate(nodes[flags & SURER > 0], "sure")
         return flags, news, reduce(add, tallies)
 
     def _keep_time(self, novelty: float, tallies: np.ndarray) -> None:
@@ -222,7 +223,7 @@ class Auto(Method):
         ties.step = min(novelty / engine.population, C.memory / 4)
         self.elapsed += ties.step
         between, inside = (tallies[-1] / UNIT).tolist()
-        chance = float(np.sum(engine.rates["share"] ** 2)) if engine.count > 1 else 1.0
+        chance = float((engine.rates["share"] ** 2).sum()) if engine.count > 1 else 1.0
         bursts = min(engine.calibration.dispersion - 1, 1)
         engine.drift.note_mixing(ties.clock, between + inside, inside, chance, bursts)
         self.engine.estimates.count(
@@ -233,7 +234,7 @@ class Auto(Method):
 
     def _unlabelled(self, slots: np.ndarray) -> np.ndarray:
         slots = slots[self._membership.labels.take(slots) < 0]
-        return slots[self.engine.ties.rows["length"][slots] > 0]
+        return slots[self.engine.ties.rows["length"][slots] > 0] if len(slots) else slots
 
     def _place(self, slots: np.ndarray) -> None:
         """Nodes whose partners say nothing join the largest community, as sure as its prior."""
@@ -274,7 +275,8 @@ class Auto(Method):
 
     def _listing(self) -> traffic.Listing:
         ties = self.engine.ties
-        return traffic.Listing(ties.horizon, None if ties.lasting else ties.clock, self.engine.arcs)
+        fading = 2 / C.memory * (not ties.lasting)
+        return traffic.Listing(float(ties.horizon), float(ties.clock), fading, self.engine.arcs)
 
     def _ask[T](self, work: Callable[..., T], *given: Any) -> list[T]:
         """Have each shard work on all its active nodes."""

@@ -27,9 +27,12 @@ NEW, REPEATED, KEPT, ENDED, IGNORED = range(5)
 SIEVE, CELLS_PER_ENTRY, MOST_CELLS = 4096, 16, 1 << 25
 
 
-def sieve_cells(entries: int) -> int:
-    """Room for the sieve of a row that has so many entries in a snapshot."""
-    return min(max(SIEVE, 1 << (CELLS_PER_ENTRY * entries).bit_length()), MOST_CELLS)
+def sieve_cells(starts: np.ndarray) -> int:
+    """Room for the sieve of any row of a snapshot."""
+    if CELLS_PER_ENTRY * starts[-1] < SIEVE:
+        return SIEVE
+    most = CELLS_PER_ENTRY * int(np.diff(starts).max())
+    return min(max(SIEVE, 1 << most.bit_length()), MOST_CELLS)
 
 
 @inline

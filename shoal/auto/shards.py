@@ -19,6 +19,8 @@ from shoal.state.stored import Tree
 
 type Work[T] = Callable[..., T]
 
+NO_SNAPSHOT = Snapshot(NO_SLOTS, NO_SLOTS, NO_SLOTS, NO_SLOTS)
+
 
 class Known(Protocol):
     """What a shard reads of every node: the `Labels` themselves, or a `Copy` of some fields."""
@@ -62,7 +64,7 @@ class Shard:
 
     def rest(self) -> None:
         """Let go of the snapshot."""
-        self.snapshot = Snapshot(NO_SLOTS, NO_SLOTS, NO_SLOTS, NO_SLOTS)
+        self.snapshot = NO_SNAPSHOT
         self.kinds = self.novelty = NO_SLOTS
 
     def ask(self, work: Work[Any], slots: np.ndarray, *columns: Any, given: Any = ()) -> Answers:

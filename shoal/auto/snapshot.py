@@ -50,21 +50,26 @@ def by_node(
         else:
             keys.sort()
         most = min(count, stop - start) + 1
-        found = np.empty(most, np.int32), np.empty(most, np.int64), scratch(count, np.int32), sums
-        nodes, entries, plain = _add_up(keys, own, bits, lasting, *found)
-        return Snapshot(*(a[:nodes] for a in found[:2]), *(a[:entries] for a in found[2:])), plain
+        nodes, starts = np.empty(most, np.int32), np.empty(most, np.int64)
+        codes = scratch(count, np.int32)
+        n, entries, plain = _add_up(keys, own, bits, lasting, nodes, starts, codes, sums)
+        starts[n] = entries
+        return Snapshot(nodes[:n], starts[: n + 1], codes[:entries], sums[:entries]), plain
 
     parts, plain = zip(*spread(part, slots, rows), strict=True)
+    if len(parts) == 1:
+        return parts[0]._replace(weights=NO_WEIGHTS) if all(plain) else parts[0]
     nodes, starts, codes, sums = zip(*parts, strict=True)
     offsets = np.cumsum([0, *map(len, codes)])
-    starts = *(each + offset for each, offset in zip(starts, offsets, strict=False)), offsets[-1:]
+    starts = (
+        *(own[:-1] + offset for own, offset in zip(starts, offsets, strict=False)),
+        offsets[-1:],
+    )
     weights = NO_WEIGHTS if all(plain) else _joined(sums)
     return Snapshot(_joined(nodes), _joined(starts), _joined(codes), weights)
 
 
 def _joined(parts: tuple[np.ndarray, ...]) -> np.ndarray:
-    if len(parts) == 1:
-        return parts[0]
     return np.concatenate(parts, out=scratch(sum(map(len, parts)), parts[0].dtype))
 
 

@@ -1,43 +1,35 @@
 """The ties as users see them: with their faded traffic."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from shoal.auto.constants import C
+from shoal.algorithms.jit import kernel
+from shoal.auto.rows import span_of
 from shoal.auto.shards import Shard
 from shoal.state.method import Ties
 
 
 class Listing(NamedTuple):
     horizon: float
-    now: float | None
-    """None if ties do not fade."""
+    now: float
+    fading: float
+    """In a round, on the log scale."""
     arcs: bool
     twice: bool = False
     """Whether a tie is listed at each of its ends, and not at its source alone."""
-    snapshots: float | None = None
-    """If given, a tie has its contacts over so many snapshots in place of its traffic."""
+    snapshots: float = 0.0
+    """If not 0, a tie has its contacts over so many snapshots in place of its traffic."""
 
 
 def listed(shard: Shard, slots: np.ndarray, listing: Listing) -> Ties:
     """The remembered ties of nodes that the shard owns."""
-    arena = shard.arena
-    owners, places = arena.positions(slots, listing.horizon)
-    codes = arena.codes[places]
-    if not listing.twice:
-        kept = codes & 1 == 0 if listing.arcs else owners < codes >> 1
-        owners, places, codes = owners[kept], places[kept], codes[kept]
-    ages = (
-        np.zeros(len(places))
-        if listing.now is None
-        else listing.now - arena.records["last"][places]
-    )
-    amounts = arena.records["contacts" if listing.snapshots else "traffic"][places]
-    return Ties(
-        owners, codes >> 1, amounts * np.exp(-2 / C.memory * ages) / (listing.snapshots or 1)
-    )
+    size = int(shard.arena.rows["length"][slots].sum()) + 1
+    found = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
+    count = _list(slots, *shard.arena.arrays, listing, *found)
+    return Ties(*(column[:count] for column in found))
 
 
 def summed[T](shard: Shard, slots: np.ndarray, listing: Listing, work: Callable[[Ties], T]) -> T:
@@ -51,3 +43,28 @@ def joined(parts: list[Ties]) -> Ties:
     columns = list(map(np.concatenate, zip(*parts, strict=True)))
     order = np.argsort(columns[0], kind="stable")
     return Ties(*(column[order] for column in columns))
+
+
+@kernel
+def _list(
+    slots: np.ndarray,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    ties: np.ndarray,
+    listing: Listing,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    amounts: np.ndarray,
+) -> int:
+    """Write the ties, and count them."""
+    count = 0
+    for slot in slots:
+        for at in span_of(rows[slot]):
+            tie, code = ties[at], codes[at]
+            first = code & 1 == 0 if listing.arcs else slot < code >> 1
+            if tie.last >= listing.horizon and (first or listing.twice):
+                amount = tie.contacts / listing.snapshots if listing.snapshots else tie.traffic
+                sources[count], targets[count] = slot, code >> 1
+                amounts[count] = amount * math.exp(listing.fading * (tie.last - listing.now))
+                count += 1
+    return count

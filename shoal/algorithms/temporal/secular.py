@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
+import scipy
 from scipy.linalg import eigh_tridiagonal
-from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
 # The Krylov space grows in blocks of this size, up to the limit, until the residual is small.
@@ -66,7 +66,9 @@ def _secular(gaps: np.ndarray, pull: np.ndarray, radius: float) -> np.ndarray:
     # The norm is at most |pull| / shift. Thirty orders of e lower, the shift is lost in rounding.
     most = np.log(2 * _norm(pull) / radius)
     least = most - 30
-    return pull / (gaps + np.exp(brentq(excess, least, most) if excess(least) > 0 else least))
+    return pull / (
+        gaps + np.exp(scipy.optimize.brentq(excess, least, most) if excess(least) > 0 else least)
+    )
 
 
 def _lanczos(

@@ -6,8 +6,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import scipy.io
-import scipy.sparse
+import scipy
 
 from shoal.connectors.files.inputs import Block, Input, decode
 from shoal.connectors.files.shapes import Naming
