@@ -55,17 +55,18 @@ AVRO = {
 
 
 @contextmanager
-def _topic(values: Iterator[bytes]) -> Iterator[tuple[Client, Path, int]]:
+def _topic(values: Iterator[bytes], partitions: int = 1) -> Iterator[tuple[Client, Path, int]]:
     """A broker whose topic `edges` holds the values: a client, a folder and their number."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Broker(Path(folder)) as broker,
         closing(Client(broker.address)) as client,
     ):
-        client.create("edges")
+        client.create("edges", partitions)
         count = 0
         while part := list(islice(values, 20_000)):
-            client.send("edges", part)
+            for number in range(partitions):
+                client.send("edges", part[number::partitions], partition=number)
             count += len(part)
         thresholds = gc.get_threshold()
         gc.set_threshold(COLLECTOR_THRESHOLD)  # As `shoal run` does, and here for the peer too.
@@ -93,7 +94,7 @@ def _poll_seconds(client: Client, count: int, fetch_bytes: int, decode: Decode) 
 
 
 def _daemon_seconds(
-    client: Client, folder: Path, snapshots: int, name: str, source: dict[str, Any]
+    client: Client, folder: Path, snapshots: int, name: str, source: dict[str, Any], shards: int = 1
 ) -> float:
     config = {
         "source": {
@@ -103,6 +104,7 @@ def _daemon_seconds(
             **source,
         },
         "window": {"size": WINDOW},
+        "tracker": {"shards": shards},
         "sink": {"type": "kafka", "topic": name},
         "checkpoint": {"path": str(folder / name)},
     }
@@ -220,10 +222,31 @@ def avro_edges(scale: float, seed: int) -> Iterator[Row]:
         yield _compare("Kafka to Kafka, Avro", stream, values, decode, **source)
 
 
+def two_shards(scale: float, seed: int) -> Iterator[Row]:
+    """The broker, the daemon and its two workers share the cores."""
+    stream = _stream(int(20_000 * scale), 20, seed)
+    edges = list(_edges(stream))
+    names = "time", "source", "target"
+    values = (json.dumps(dict(zip(names, e, strict=True))).encode() for e in edges + edges[-1:])
+    with _topic(values, 2) as (client, folder, count):
+        one, two = (
+            min(
+                _daemon_seconds(client, folder, len(stream), f"out{shards}-{n}", {}, shards)
+                for n in range(REPEATS)
+            )
+            for shards in (1, 2)
+        )
+        if client.read("out1-0") != client.read("out2-0"):
+            raise RuntimeError("two shards do not write what one process does")
+    name = "Kafka to Kafka, one JSON edge per message, on two shards"
+    yield Row(name, two, "one process", one, f"{count:,} records")
+
+
 ROWS: dict[str, Callable[[float, int], Iterator[Row]]] = {
     "kafka-arrow": arrow_batches,
     "kafka-json": json_edges,
     "kafka-nested": nested_json,
     "kafka-avro": avro_edges,
     "kafka-debezium": debezium_events,
+    "kafka-shards": two_shards,
 }

@@ -50,6 +50,7 @@ def connect(shards: int, scheduler: str | None) -> Crew:
         workers = _checked(client, client.sync(_versions, client, shards, grace, longest), shards)
         crew = _crew(stack, client, [workers[index % len(workers)] for index in range(shards)])
         started = stack.pop_all()
+    log.info("the shards are on %s", ", ".join(line.address for line in crew.lines))
     crew.release = started.close
     atexit.register(started.close)
     started.callback(atexit.unregister, started.close)

@@ -35,6 +35,8 @@ def configure(settings: Log) -> None:
     as_json = settings.format == "json" or (settings.format == "auto" and not sys.stderr.isatty())
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(as_json))
+    # Dask sets levels of its own when it is imported.
+    handler.addFilter(lambda line: line.levelno >= logging.WARNING or line.name.startswith("shoal"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("shoal").setLevel(settings.level.upper())
     logging.captureWarnings(True)

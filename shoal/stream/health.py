@@ -1,11 +1,18 @@
 """Faults that stop results while the stream is still read: bad records, and time that stands."""
 
+import logging
 from collections.abc import Mapping
+from time import monotonic
 
 from shoal.stream.clock import Clock
 from shoal.stream.durations import SECOND
 from shoal.stream.graphs import Graph
 from shoal.stream.protocols import Batch, Kept, Rejected, Source
+
+log = logging.getLogger(__name__)
+
+# Seconds between log lines about bad records. The dead letters have them all.
+COMPLAINT_GAP = 10
 
 # The share of bad records is taken over about this many, and means nothing below the next many.
 RECENT_RECORDS = 100
@@ -24,7 +31,7 @@ class Health:
     def __init__(self, source: Source) -> None:
         self.stuck: str | None = None
         self._source = source
-        self._good = self._bad = 0.0
+        self._good = self._bad = self._complain_at = 0.0
         self._reason = ""
 
     @property
@@ -40,6 +47,10 @@ class Health:
     def reject(self, record: Rejected) -> None:
         self._good, self._bad = self._good * _KEPT, self._bad * _KEPT + 1
         self._reason = record.reason
+        if monotonic() > self._complain_at:
+            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            log.warning("a bad record goes to the dead letters: %s", record.reason, extra=place)
+            self._complain_at = monotonic() + COMPLAINT_GAP
 
     def watch(self, graphs: Mapping[str | None, Graph], clock: Clock) -> None:
         """See whether edges wait for a window that does not close."""

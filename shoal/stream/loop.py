@@ -88,6 +88,7 @@ class Loop:
         self._unfinished: dict[str | None, Graph] = {}
         self._listening_since = monotonic()
         self._progress: Progress | None = None
+        self._lanes: set[int] = set()
         self._watch_at = 0.0
         self._ended = False
 
@@ -95,6 +96,7 @@ class Loop:
         with ExitStack() as stack:
             stack.callback(self._release)
             self.ledger.open(stack)
+            self._lanes = set(self.source.lanes())
             if self.rules.backfilled:
                 self._graph(None)
             for key, graph in self.graphs.items():
@@ -192,6 +194,9 @@ class Loop:
         if progress is None or progress is self._progress or started < self._watch_at:
             return {}
         self._progress, self.lag = progress, progress.lag
+        for lane in sorted(self.lag.keys() - self._lanes):
+            log.info("reading the new partition %d of %s", *self.source.name(lane)[::-1])
+            self._lanes.add(lane)
         self.ledger.behind = sum(self.lag.values()) > BACKLOG_RECORDS
         reading = clock.Clock(progress, self._listening_since, started, time(), self._idle)
         graphs = self._unfinished

@@ -1,5 +1,6 @@
 """A daemon whose partitions are read by Dask's workers. Its output is that of one process."""
 
+import json
 import signal
 
 import psutil
@@ -38,7 +39,8 @@ def test_kills_a_freeze_and_changes_of_number(stage):
     assert 'shoal_shard_state_bytes{shard="1"}' in daemon.get("/metrics")[1]
     assert daemon.get("/communities")[0] == 200
     stage.client.send(stage.edges, [b"no edges"], partition=1)
-    daemon.reach("bad_records_total", 1)
+    daemon.until(lambda: "a bad record goes to the dead letters" in daemon.log)
+    assert all(json.loads(line) for line in daemon.log.splitlines())
     daemon.kill()
 
     with Dask(stage.folder, environment=IMPORTABLE) as dask:

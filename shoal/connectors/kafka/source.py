@@ -1,6 +1,5 @@
 """Edges from topics: all of their partitions as one graph, or one partition as a graph per key."""
 
-import logging
 from collections.abc import Collection, Iterator
 from dataclasses import astuple
 from time import monotonic
@@ -18,11 +17,6 @@ from shoal.connectors.kafka.reader import Reader, Start, created_anew
 from shoal.errors import Interrupted
 from shoal.stream import saved
 from shoal.stream.protocols import TOPIC_LANES, Item, Progress, Rejected, Source, reader_of
-
-log = logging.getLogger(__name__)
-
-# Seconds between log lines about bad records. The dead letters have them all.
-COMPLAINT_GAP = 10
 
 # Seconds between tries of a schema registry that is down.
 REGISTRY_GAP = 1
@@ -84,7 +78,7 @@ class KafkaSource(Source):
         self._ends: Ends | None = None
         self._goals: dict[int, tuple[float, int]] = {}
         self._progress = Progress({}, {})
-        self._complain_at = self._retry_at = 0.0
+        self._retry_at = 0.0
         self._unconfirmed = False
 
     def open(self, position: Any) -> None:
@@ -122,10 +116,7 @@ class KafkaSource(Source):
             if records := inbox.pop(place, None):
                 self._offsets[lane], self._unconfirmed = records[-1].offset + 1, True
                 for item in self._decoder.decode(records, lane):
-                    for each in self._items(item):
-                        if isinstance(each, Rejected):
-                            self._complain(each)
-                        yield each
+                    yield from self._items(item)
 
     def position(self) -> Any:
         return {
@@ -160,8 +151,7 @@ class KafkaSource(Source):
             return self._progress
         if self._partition is None:
             for place in sorted(ends.offsets.keys() - self._places.values()):
-                if self._follow(place, None, "earliest"):
-                    log.info("reading the new partition %d of %s", place.partition, place.topic)
+                self._follow(place, None, "earliest")
         lag, read_until = {}, dict(self._progress.read_until)
         for lane, place in self._places.items():
             if place not in ends.offsets:
@@ -189,16 +179,14 @@ class KafkaSource(Source):
         for place in self._places.values():
             self._reader.leave(place)
 
-    def _follow(self, place: TopicPartition, offset: int | None, start: Start) -> bool:
-        """False if the partition is another shard's."""
+    def _follow(self, place: TopicPartition, offset: int | None, start: Start) -> None:
         (topic,) = (topic for topic in self._topics if topic.name == place.topic)
         lane = topic.number * TOPIC_LANES + place.partition
         if not self._reads(lane):
-            return False
+            return
         self._offsets[lane] = self._reader.find(place, start) if offset is None else offset
         self._places[lane] = place
         self._reader.follow(place, self._offsets[lane])
-        return True
 
     def _reads(self, lane: int) -> bool:
         return reader_of(lane, self._shards) == self._shard
@@ -222,9 +210,3 @@ class KafkaSource(Source):
             yield from self._keys.sort(item)
         elif len(item.batch.time):
             yield item.batch
-
-    def _complain(self, record: Rejected) -> None:
-        if monotonic() > self._complain_at:
-            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-            log.warning("a bad record goes to the dead letters: %s", record.reason, extra=place)
-            self._complain_at = monotonic() + COMPLAINT_GAP
