@@ -47,7 +47,11 @@ def connect(shards: int, scheduler: str | None) -> Crew:
         client = _client(stack, scheduler or _local_cluster(stack, shards))
         longest = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         grace = min(GRACE, longest) if scheduler else longest
-        workers = _checked(client, client.sync(_versions, client, shards, grace, longest), shards)
+        try:
+            versions = client.sync(_versions, client, shards, grace, longest)
+        except OSError as error:
+            raise Lost(f"the Dask scheduler at {scheduler} is gone: {error}") from error
+        workers = _checked(client, versions, shards)
         crew = _crew(stack, client, [workers[index % len(workers)] for index in range(shards)])
         started = stack.pop_all()
     log.info("the shards are on %s", ", ".join(line.address for line in crew.lines))
@@ -62,7 +66,6 @@ def connect(shards: int, scheduler: str | None) -> Crew:
 def _local_cluster(stack: ExitStack, shards: int) -> str:
     """Workers are commands, and not children of `multiprocessing`, which would run the caller's
     script again. They are out of reach of Ctrl-C, and end when the scheduler does."""
-    workers = stack.enter_context(ExitStack())
     cluster = LocalCluster(
         n_workers=0,
         host=LOOPBACK,
@@ -70,19 +73,16 @@ def _local_cluster(stack: ExitStack, shards: int) -> str:
         processes=True,
         silence_logs=logging.CRITICAL,
     )
-    workers.enter_context(cluster)
+    stack.enter_context(cluster)
     command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
     command += ["--host", LOOPBACK, "--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"]
     command += ["--no-nanny", "--nthreads", "1", "--memory-limit", "0", "--death-timeout", "60"]
-    environment = (
-        os.environ
-        | QUIET
-        | {
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-            "NUMBA_NUM_THREADS": str(max(thread_count() // shards, 1)),
-            "DASK_LOGGING__DISTRIBUTED": "critical",
-        }
-    )
+    environment = os.environ | QUIET
+    environment |= {
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "NUMBA_NUM_THREADS": str(max(thread_count() // shards, 1)),
+        "DASK_LOGGING__DISTRIBUTED": "critical",
+    }
     for _ in range(shards):
         worker = subprocess.Popen(
             command,
@@ -91,8 +91,8 @@ def _local_cluster(stack: ExitStack, shards: int) -> str:
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
-        workers.enter_context(worker)
-        workers.callback(worker.kill)
+        stack.enter_context(worker)
+        stack.callback(worker.kill)
     return str(cluster.scheduler_address)
 
 

@@ -55,19 +55,20 @@ class Depot:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._lanes: Lanes = {}
+        self._kept: list[Lanes] = []
+        """The last is dealt with first: after a gap, an empty snapshot goes before the one read."""
         self._pieces: dict[int, Piece] = {}
         self._received: list[Lanes] = []
 
     def keep(self, lanes: Lanes) -> None:
-        self._lanes = lanes
+        self._kept.append(lanes)
 
     def kept(self) -> Lanes:
-        return {lane: _alone(rows) for lane, rows in self._lanes.items()}
+        return {lane: _alone(rows) for lane, rows in self._kept[-1].items()}
 
     def strangers(self) -> Edges | None:
         index = self._site.held["index"]
-        self._pieces = {lane: Piece(as_edges(rows), index) for lane, rows in self._lanes.items()}
+        self._pieces = {lane: Piece(as_edges(rows), index) for lane, rows in self._kept[-1].items()}
         found = _joined([piece.strangers() for piece in self._pieces.values()])
         return found and Edges(distinct_ids(found.source), distinct_ids(found.target))
 
@@ -75,10 +76,11 @@ class Depot:
         crew, settled = self._site.crew, [piece.settle() for piece in self._pieces.values()]
         shares: list[Lanes] = [{} for _ in range(crew.count)]
         for lane, piece in self._pieces.items():
-            rows = self._lanes[lane]._replace(source=piece.source, target=piece.target)
+            rows = self._kept[-1][lane]._replace(source=piece.source, target=piece.target)
             for share, own in zip(shares, by_ends(*rows[:2], crew.count), strict=True):
                 share[lane] = rows.take(own)
-        self._lanes, self._pieces = {}, {}
+        self._kept.pop()
+        self._pieces = {}
         Group(crew, GROUP).ask(Depot.receive, {n: [own] for n, own in enumerate(shares) if own})
         return _all_settled(settled)
 

@@ -14,7 +14,7 @@ from shoal.cluster.start import crew_for
 from shoal.errors import ShoalError, whole
 from shoal.state import checkpoint
 from shoal.state.budget import DEFAULT_MEMORY, LEAST_MEMORY, NODE_BYTES, surplus_nodes
-from shoal.state.edges import Edges, as_edges
+from shoal.state.edges import Edges
 from shoal.state.index import NO_SLOTS
 from shoal.state.levels import Level, Levels, level_index
 from shoal.state.membership import Membership
@@ -24,15 +24,14 @@ from shoal.state.partition import SIDES, Partition, empty_partition, make_frame
 from shoal.state.pieces import Piece
 from shoal.state.stored import Stored, Tree
 from shoal.stream import inspection, methods, migration, scattered
-from shoal.stream.changes import count_pairs, growth_bounds, with_removals
+from shoal.stream.admission import Room, admitted
+from shoal.stream.changes import count_pairs
 from shoal.stream.scattered import Scattered
 from shoal.stream.update import Update
 
 INITS = ("auto", "random", "spectral", "sdp", "greedy", "louvain", "leiden", "bayesian")
 # Snapshot numbers and spans stay within this, so that their differences fit 64 bits.
 MOST_T = 2**62 - 1
-# Both ends of two such snapshots can be counted in 32 bits.
-MOST_EDGES = 500_000_000
 
 _whole = partial(whole, most=MOST_T)
 _Gone = list[tuple[np.ndarray, np.ndarray]]
@@ -133,7 +132,8 @@ class Tracker(Stored):
         Of lasting edges, those `removed` go before `edges` are added.
         """
         self._scratch = pool()
-        edges = self._read(edges, removed)
+        room = Room(self._context, self.method, self._node_bytes(), self.settings["memory"])
+        edges = admitted(edges, removed, self.settings["bipartite"], room)
         following = 0 if self.t is None else self.t + 1
         least = -MOST_T if self.t is None else following
         t = following if t is None else whole("t", t, least, MOST_T)
@@ -256,46 +256,6 @@ class Tracker(Stored):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(),)
 
-    def _read(self, edges: Any, removed: Any) -> Edges | Scattered:
-        """A snapshot as columns. All that can refuse it comes here, before any change."""
-        if isinstance(edges, Scattered):  # Its source has checked the rows.
-            _check_size(edges.size)
-            if (
-                self._context.lasting
-                and self._needed(edges.size, 2 * edges.size) > self.settings["memory"]
-            ):
-                self._check_room(edges.gathered())
-            return edges
-        read = partial(
-            as_edges, directed=self._context.directed, bipartite=self.settings["bipartite"]
-        )
-        edges = read(edges) if removed is None else with_removals(read(edges), read(removed))
-        _check_size(len(edges.source))
-        if self._context.lasting:
-            self._check_room(edges)
-        elif edges.removed is not None and edges.removed.any():
-            raise ShoalError(
-                f"row {edges.removed.argmax()} (counting from 0) removes an edge, but these edges "
-                "are taken as contacts: set `lasting` for edges that stay until removed"
-            )
-        return edges
-
-    def _check_room(self, edges: Edges) -> None:
-        """Lasting edges are never evicted, so those that would not fit are refused."""
-        memory = self.settings["memory"]
-        for pairs, nodes in growth_bounds(edges, self._context, self.method):
-            needed = self._needed(pairs, nodes)
-            if needed <= memory or max(pairs, nodes) <= 0:
-                return
-        raise ShoalError(
-            f"these lasting edges need {-(-needed >> 20):,} MiB, and the memory budget is "
-            f"{memory >> 20:,} MiB. None was dropped or added: raise the budget"
-        )
-
-    def _needed(self, pairs: int, nodes: int) -> int:
-        """The bytes of the state with so many more."""
-        return self._node_bytes() + nodes * NODE_BYTES + self.method.pair_bytes(pairs)
-
     def _step(self, t: int, edges: Edges | Scattered) -> tuple[int, int]:
         piece: Piece | Scattered
         if isinstance(edges, Scattered):
@@ -408,8 +368,3 @@ class Tracker(Stored):
             return empty_partition(nodes.id_type, nodes.two_modes)
         labels, confidence = levels.groups(index, slots), levels.confidence(index, slots)
         return Partition(nodes.ids(slots), labels, confidence, nodes.sides(slots))
-
-
-def _check_size(edges: int) -> None:
-    if edges > MOST_EDGES:
-        raise ShoalError(f"a snapshot may have {MOST_EDGES:,} edges: use shorter windows")

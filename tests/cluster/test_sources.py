@@ -67,6 +67,21 @@ def test_parquet_in_any_order_with_dates_and_text(tmp_path, emit, rows):
     assert len(run.to_frame()) >= 90
 
 
+def test_windows_that_follow_a_gap_while_nodes_are_forgotten(tmp_path):
+    log = log_of({}, 6).drop(columns="op")
+    log["time"] **= 2
+    run = assert_alike(parquet(log, tmp_path / "log", 2), 3, window=1, forget_after=6)
+    assert run.tracker.stats()["pairs"] > 100
+
+
+def test_lasting_edges_near_the_budget(tmp_path):
+    log = log_of({"lasting": True}, 6)
+    folder, needed = parquet(log, tmp_path / "log", 2), 128 * (log["time"] == 0).sum()
+    assert_alike(folder, 3, lasting=True, memory=int(2 * needed))
+    with pytest.raises(shoal.ShoalError, match="None was dropped"):
+        shoal.track(folder, lasting=True, memory=int(needed), shards=crew_of(3))
+
+
 def test_every_share_reads_times_as_the_first_chunk_does(tmp_path):
     days = ["13/01/2024"] * 50 + ["02/03/2024"] * 50
     log = pd.DataFrame({"time": days, "source": range(100), "target": range(1, 101)})
