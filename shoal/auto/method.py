@@ -60,7 +60,7 @@ class Auto(Method):
         waiting = self._seek_births(nodes[flags & BURSTING > 0], due)
         doubted = nodes[flags & DOUBTED > 0]
         if len(waiting):  # Else they would follow each other into one's community.
-            doubted = np.setdiff1d(doubted, waiting[self._membership.labels[waiting] >= 0])
+            doubted = doubted[~np.isin(doubted, waiting[self._membership.labels[waiting] >= 0])]
         if np.count_nonzero(self._membership.sizes) > 1:
             engine.revisit(doubted)
             if len(strangers := self._unlabelled(doubted)) and len(strangers) < len(doubted):

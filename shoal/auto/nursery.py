@@ -69,7 +69,7 @@ def seek_births(
             record = labels.communities[number]
             record["inside"], record["patience"] = births.inside[group], C.burst * len(rows)
     engine.refit()
-    return np.setdiff1d(slots, members), waiting
+    return slots[~np.isin(slots, members)], waiting
 
 
 def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
