@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from shoal.algorithms.graph import distinct
 from shoal.state.method import Context, Method, Ties
 
 Columns = dict[str, np.ndarray]
@@ -107,7 +108,7 @@ def tie_table(context: Context, method: Method, top: int | None) -> Columns:
         shape = context.nodes.extent, len(ends)
         rows = sp.csr_array((np.ones(len(ends), bool), (ends, np.arange(len(ends)))), shape)
         ranks = np.arange(len(ends)) - np.repeat(rows.indptr[:-1], np.diff(rows.indptr))
-        kept = np.unique(order[rows.indices[ranks < top] // 2])
+        kept = distinct(order[rows.indices[ranks < top] // 2])
         source, target, traffic = source[kept], target[kept], traffic[kept]
     ids = context.nodes.ids
     return {"source": ids(source), "target": ids(target), "weight": traffic.astype(float)}
