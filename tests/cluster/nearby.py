@@ -3,6 +3,7 @@
 from copy import deepcopy
 from itertools import islice
 
+from shoal import Tracker
 from shoal.cluster.crew import Crew, Site, Usage
 from shoal.cluster.parcels import Parcel
 from shoal.connectors.habits import Habits, HabitStream
@@ -41,3 +42,9 @@ def told(tracker, edges):
         update.forgotten.tolist(),
         [(each.nodes.tolist(), each.labels.tolist(), each.confidence.tobytes()) for each in labels],
     )
+
+
+if __name__ == "__main__":  # Compiles the kernels that shards run.
+    tracker = Tracker(shards=crew_of(2))
+    for edges in habits(20, 600):
+        tracker.update(edges)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from shoal import Tracker
 from shoal.state.checkpoint import FORMAT
+from tests.cluster.nearby import crew_of
 from tests.tracker.streams import fed, log_of, nested, snapshots
 
 LEFT, RIGHT = list("abcdefgh"), list(range(8))
@@ -56,7 +57,7 @@ def make(folder: Path) -> None:
         tracker = fed(stream_of(variant)[:SEEN], **{variant: True} if variant != "levels" else {})
         tracker.save(folder / f"auto-{variant}.shoal")
         (folder / f"auto-{variant}.json").write_text(json.dumps(account(tracker)) + "\n")
-    with fed(stream_of("levels")[:SEEN], shards=3) as tracker:
+    with fed(stream_of("levels")[:SEEN], shards=crew_of(3)) as tracker:
         tracker.save(folder / "auto-shards.shoal")
     (folder / "auto-shards.shoal.parts" / "lock").unlink(missing_ok=True)
     (daemon := folder / "daemon").mkdir()
