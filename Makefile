@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint kafka benchmarks
+.PHONY: run test test-all lint kafka benchmarks
 
 run: .venv/core.installed
 	$(BIN)/shoal run config.yaml
 
 test: .venv/test.installed
+	$(BIN)/pytest -n 3 --dist loadfile -m "not slow"
+
+test-all: .venv/test.installed
 	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/test.installed

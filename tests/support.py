@@ -13,3 +13,8 @@ def require(condition, reason):
     """Skip a test whose requirement is missing; under CI=true, fail it."""
     if not condition:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def seeds(count, quick):
+    """So many seeds, of which all but the first few are `slow`."""
+    return [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= quick)) for seed in range(count)]

@@ -190,6 +190,7 @@ def test_a_local_cluster_stays_on_loopback_and_goes_with_a_plain_script(tmp_path
     until(lambda: all(map(gone, pids)))
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     log_of({}).to_parquet(tmp_path / "log.parquet", row_group_size=500)
     words = "-m shoal track log.parquet --save a.shoal --links-out links.csv --shards"

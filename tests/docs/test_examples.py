@@ -40,6 +40,7 @@ def test_examples_run(page, samples, tmp_path, monkeypatch):
             pages.run_block(block, names, pages.run_without_a_broker, monkeypatch)
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_the_same_labels_in_kafka(tmp_path, monkeypatch):
     require(not missing_tools(), "Kafka needs Java and Maven")
     monkeypatch.chdir(tmp_path)

@@ -26,7 +26,9 @@ def run(tracker, rng, labels, steps):
     return feed(tracker, (draw(rng, labels, INSIDE, BETWEEN) for _ in range(steps)))
 
 
-histories = pytest.mark.parametrize(("seed", "history"), [(0, 20), (1, 60), (2, 1000)])
+histories = pytest.mark.parametrize(
+    ("seed", "history"), [(0, 20), (1, 60), pytest.param(2, 1000, marks=pytest.mark.slow)]
+)
 
 
 @histories

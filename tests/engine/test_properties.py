@@ -8,6 +8,7 @@ import pytest
 from shoal import Event, Tracker
 from shoal.state.events import netted
 from tests.engine.streams import draw
+from tests.support import seeds
 
 
 def erratic(rng):
@@ -28,7 +29,7 @@ def erratic(rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", seeds(14, 6))
 def test_updates_add_up_to_the_partition_and_a_resumed_tracker_agrees(seed):
     rng = np.random.default_rng(seed)
     choices = {

@@ -3,6 +3,7 @@ import pytest
 
 from shoal import Tracker
 from tests.engine.streams import clique, draw, feed, groups, tracked
+from tests.support import seeds
 
 
 @pytest.mark.parametrize("bridge", [[], [("d", "w")]])
@@ -84,7 +85,7 @@ def test_a_new_clique_is_a_birth():
     assert [(event.kind, event.sizes_after) for event in events] == [("birth", (6,))]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(5, 1))
 @pytest.mark.parametrize("kind", ["fixed", "redrawn", "flickering"])
 def test_a_random_graph_is_one_community(kind, seed):
     rng, labels = np.random.default_rng(seed), np.zeros(100, int)

@@ -114,6 +114,7 @@ def test_nodes_past_the_limit_are_refused(monkeypatch):
 
 
 @pytest.mark.parametrize("settings", [{"forget_after": 5}, {"memory": 1_000_000}])
+@pytest.mark.slow
 def test_ever_new_ids_reach_a_flat_memory_line(settings):
     stream = list(planted(240, nodes=500, degree=8, churn=0.08))
     tracked([edges for edges, _ in stream[:20]], **settings)  # Loads the kernels.

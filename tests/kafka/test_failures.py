@@ -61,6 +61,7 @@ def stream(stage):
     return snapshots(60)
 
 
+@pytest.mark.slow
 def test_kill_at_random_moments(stage, stream):
     daemon, draw = stage.daemon(), random.Random(1)
     for start in range(0, 60, 20):
@@ -138,6 +139,7 @@ def test_full_disk_under_the_checkpoints(stage, stream):
     assert stage.output(daemon.start(), 59) == truth()
 
 
+@pytest.mark.slow
 def test_a_file_sink_resumes_after_a_full_disk_and_a_kill(stage, stream):
     file = stage.folder / "out.jsonl"
     daemon = stage.daemon(sink={"type": "jsonl", "path": file.name}, checkpoint={"every": "1h"})
@@ -171,6 +173,7 @@ def test_a_lowered_size_limit_that_each_record_still_fits(stage, stream):
 
 
 @pytest.mark.parametrize("every", ["300ms", "1h"])
+@pytest.mark.slow
 def test_failed_send(stage, stream, every):
     stage.send(stream, 0, 20)
     daemon = stage.daemon(checkpoint={"every": every}).start()

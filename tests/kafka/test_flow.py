@@ -24,6 +24,7 @@ def shoal(*arguments):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_the_school_recording_gives_the_labels_of_shoal_track(stage, data):
     file = [data / "temporal" / "High-School_data_2013.csv.gz", "--columns", "time,source,target"]
     stage.create(partitions=3)

@@ -5,6 +5,7 @@ import signal
 from contextlib import chdir
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
@@ -66,6 +67,7 @@ def test_where_a_new_daemon_starts(stage):
     assert [each["time"] // HOUR for each in closings(stage.output(timed, 5))] == [3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 def test_limits_topics_and_the_sink_change_without_loss(stage):
     stream = snapshots(30, churn=0.05)
     stage.create()
@@ -179,6 +181,7 @@ def test_a_crashed_daemon_of_format_1_resumes_from_its_offsets_and_its_mark(stag
     assert stage.client.read(stage.out) == output
 
 
+@pytest.mark.slow
 def test_a_displaced_daemon_that_restarts_leaves_the_live_one_alone(stage):
     stream = snapshots(10)
     stage.create()

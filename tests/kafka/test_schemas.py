@@ -128,6 +128,7 @@ def test_a_wrong_url_is_no_reason_for_dead_letters(registry):
         schemas.fetch([b"\0\0\0\0\1\0"])
 
 
+@pytest.mark.slow
 def test_a_schema_evolves_while_the_registry_is_down(stage, registry):
     stream = snapshots(8)
     stage.create()

@@ -4,6 +4,7 @@ import json
 import signal
 
 import psutil
+import pytest
 
 from scripts.cluster import Dask
 from scripts.rig import message
@@ -59,6 +60,7 @@ def test_kills_a_freeze_and_changes_of_number(stage):
     assert len(stage.client.read(f"{stage.out}.dead-letters")) == 1
 
 
+@pytest.mark.slow
 def test_silence_closes_the_last_window(stage):
     stage.create(partitions=2)
     stream = snapshots(4)

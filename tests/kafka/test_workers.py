@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from scripts.rig import message
 from tests.kafka.stage import HOUR, closings, expected, labels_of, snapshots
 
@@ -32,6 +34,7 @@ def share(workers, graphs):
     workers[0].until(shared)
 
 
+@pytest.mark.slow
 def test_three_workers_one_killed_and_one_added_give_each_graph_its_trackers_output(stage):
     streams = {f"site {number}": snapshots(12, number, nodes=24, k=2) for number in range(18)}
     stage.create(partitions=6)

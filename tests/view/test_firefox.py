@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
+import pytest
+
 from shoal.report.page import report_page
 from shoal.report.payload import payload
 from tests.support import require
@@ -79,6 +81,7 @@ def _session(stream):
     return send
 
 
+@pytest.mark.slow
 def test_firefox_draws_the_report_and_follows_clicks(tmp_path):
     timeline, truth = recorded(drifting(200, 101, 5, moves=6))
     path = tmp_path / "report.html"

@@ -145,6 +145,7 @@ def test_a_graph_that_ends_is_let_go(daemon):
     assert "may have ended" in daemon.get("/live.json", "key=north")["missing"]
 
 
+@pytest.mark.slow
 def test_silence_is_plain_wherever_one_has_scrolled_and_no_graph_stands_for_another(daemon, visit):
     daemon.feed(0, update({"a": 1}), key="north")
     daemon.feed(0, update({"z": 7}), key="south")

@@ -265,6 +265,7 @@ def test_a_single_snapshot_is_drawn(show, labels, communities):
     assert page.is_hidden("#message") and len(rows(page, "communities")) == communities
 
 
+@pytest.mark.slow
 def test_a_large_run_stays_small_and_legible(show, tmp_path):
     timeline = Timeline()
     for time, step, _, labels in drifting(100_000, 5000, 2000, moves=100):  # noqa: B007

@@ -8,6 +8,8 @@ import sys
 from contextlib import contextmanager
 from urllib.request import urlopen
 
+import pytest
+
 from tests.view.pages import rows, text
 
 CONFIG = """
@@ -34,6 +36,7 @@ def running(folder, port=0):
             process.communicate()
 
 
+@pytest.mark.slow
 def test_the_page_and_a_nodes_history_outlast_a_pause_and_a_restart(visit, tmp_path):
     (tmp_path / "people.csv").write_text("id,name\n7,Seven\n")
     with running(tmp_path) as (process, url):
