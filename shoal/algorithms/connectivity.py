@@ -3,7 +3,8 @@
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.arrays import renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import inline, kernel
 
 

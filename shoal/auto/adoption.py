@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.algorithms.graph import groups
+from shoal.algorithms.arrays import groups
 from shoal.auto import schedule
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine

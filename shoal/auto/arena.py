@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct, spanned
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto import rows
@@ -72,8 +72,7 @@ class Arena(Stored):
         """The owner and the place of each remembered tie of these nodes."""
         found = self.rows.take(slots)
         lengths = found["length"]
-        places = np.repeat(found["start"] - (lengths.cumsum() - lengths), lengths)
-        places += np.arange(len(places))
+        places = spanned(found["start"], lengths)
         kept = self.records["last"][places] >= horizon
         return np.repeat(slots, lengths)[kept], places[kept]
 

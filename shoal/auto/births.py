@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
+from shoal.algorithms.arrays import ranks
 from shoal.algorithms.connectivity import components
-from shoal.algorithms.graph import ranks
 from shoal.auto.constants import C
 from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within

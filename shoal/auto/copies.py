@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct
 from shoal.auto.frozen import PROFILE
 from shoal.auto.labels import NO_PROFILE, Labels, Topic
 from shoal.auto.shards import Known

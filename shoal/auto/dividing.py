@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, allocate, ranks, renumber
+from shoal.algorithms.arrays import ranks, renumber
+from shoal.algorithms.graph import Graph, allocate
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.draws import seeded

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms.graph import Graph, ranks
+from shoal.algorithms.arrays import ranks
+from shoal.algorithms.graph import Graph
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
 from shoal.auto.dividing import certain, cluster, scopes_of

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct, numbered, ranks
+from shoal.algorithms.arrays import distinct, numbered, ranks
 from shoal.algorithms.lineage import trace
 from shoal.auto.attention import WATCH
 from shoal.auto.constants import C

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms.graph import ranks
+from shoal.algorithms.arrays import ranks
 from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
 from shoal.auto.description import EXPOSURE, Blocks

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import Graph, distinct, from_edges, ranks
+from shoal.algorithms.arrays import distinct, ranks
+from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.threads import spread
 from shoal.auto import rows, traffic
 from shoal.auto.attention import BURSTING, DOUBTED, SURER, UNIT, heed, listen

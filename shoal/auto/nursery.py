@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct, groups
+from shoal.algorithms.arrays import distinct, groups
 from shoal.auto.births import SMALL, Births, Suspects, find_births
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components
-from shoal.algorithms.graph import renumber
 from shoal.algorithms.lineage import trace
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind, MarkSample

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import put
+from shoal.algorithms.arrays import put
 from shoal.auto.arena import Arena, cut
 from shoal.auto.copies import Copy, News, news_of
 from shoal.auto.labels import Labels

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import by_label
+from shoal.algorithms.arrays import by_label
 from shoal.algorithms.jit import inline, kernel, prefetch
 from shoal.auto.constants import C
 from shoal.auto.frozen import CLASSES, Frozen

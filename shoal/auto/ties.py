@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct
 from shoal.auto.constants import C
 from shoal.auto.shards import Shard, Shards
 from shoal.state.stored import Stored, Tree

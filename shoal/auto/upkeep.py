@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shoal.algorithms.graph import by_label, distinct, ranks
+from shoal.algorithms.arrays import by_label, distinct, ranks
 from shoal.auto import schedule
 from shoal.auto.adoption import adopt
 from shoal.auto.constants import C

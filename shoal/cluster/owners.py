@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import by_label
+from shoal.algorithms.arrays import by_label
 from shoal.algorithms.hashing import GOLDEN
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.scratch import scratch

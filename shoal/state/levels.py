@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct, ranks
+from shoal.algorithms.arrays import distinct, ranks
 from shoal.errors import ShoalError, is_whole
 from shoal.state.membership import Membership
 from shoal.state.stored import Stored, grown

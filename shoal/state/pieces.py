@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct
 from shoal.state.edges import Edges
 from shoal.state.index import NO_SLOTS, Index, Keys
 from shoal.state.stored import grown

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct
 from shoal.state.method import Context, Method, Ties
 
 Columns = dict[str, np.ndarray]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shoal.algorithms.graph import distinct
+from shoal.algorithms.arrays import distinct
 from shoal.cluster.crew import Crew, Group, Site
 from shoal.cluster.owners import by_ends
 from shoal.state.columns import join_ids, same_kind

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shoal.algorithms.arrays import spanned
 from shoal.state.checkpoint import Tree
 from shoal.state.parts import Part
 from shoal.stream import watermark
@@ -61,8 +62,8 @@ class Lane:
         """Keep those of these rows that the held witnesses point to."""
         self.rows = None
         if len(held := self.held):
-            self.rows = rows.take(_spanned(held["start"], held["stop"]))
             sizes = held["stop"] - held["start"]
+            self.rows = rows.take(spanned(held["start"], sizes))
             held["stop"] = np.cumsum(sizes)
             held["start"] = held["stop"] - sizes
 
@@ -297,12 +298,6 @@ def parts_of(tree: Tree) -> list[Part]:
     return list(tree["parts"]) if "parts" in tree else [partial(dict, tree)]
 
 
-def _spanned(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """The numbers in some ranges, end to end."""
-    sizes = stops - starts
-    return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
-
-
 def _grouped(rows: Rows, runs: np.ndarray) -> tuple[Rows, np.ndarray]:
     """The rows in order of window, and one run for each window, with a count of its late rows."""
     runs = runs[np.argsort(runs[:, WINDOW], kind="stable")]
@@ -311,4 +306,4 @@ def _grouped(rows: Rows, runs: np.ndarray) -> tuple[Rows, np.ndarray]:
     totals, late = (np.add.reduceat(counts, firsts) for counts in (sizes, sizes * runs[:, LATE]))
     stops = np.cumsum(totals)
     grouped = np.column_stack([stops - totals, stops, windows, late])
-    return rows.take(_spanned(runs[:, START], runs[:, STOP])), grouped
+    return rows.take(spanned(runs[:, START], sizes)), grouped

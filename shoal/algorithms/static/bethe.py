@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.static.eigen import leading, scaled
 from shoal.errors import ShoalError
 

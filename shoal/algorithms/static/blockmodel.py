@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.arrays import renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.coarsen import coarsen
 from shoal.algorithms.static.draws import below, uniform

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32
 
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.arrays import renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.static.coarsen import coarsen, summed
 from shoal.algorithms.static.moves import LEAST_SLACK, MOST_SLACK, move_nodes

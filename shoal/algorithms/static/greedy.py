@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy import uint32, uint64
 
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components, root_of
-from shoal.algorithms.graph import Graph, from_edges, renumber
+from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.resolution import with_estimated_resolution
 from shoal.errors import ShoalError

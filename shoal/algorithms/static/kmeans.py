@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from shoal.algorithms.graph import renumber
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.jit import inline, kernel
 from shoal.algorithms.static.draws import below, seeded, uniform
 

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.scores import modularity
 from shoal.algorithms.static.coarsen import coarsen, summed
 from shoal.algorithms.static.descent import descend

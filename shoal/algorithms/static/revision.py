@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components
-from shoal.algorithms.graph import Graph, renumber
+from shoal.algorithms.graph import Graph
 from shoal.algorithms.static.coarsen import coarsen, summed
 from shoal.algorithms.static.descent import descend
 from shoal.algorithms.static.moves import move_nodes
