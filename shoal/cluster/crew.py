@@ -4,8 +4,7 @@ Each shard is a *site* on a worker, which holds objects by name. The objects of 
 each site, are a *group*.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from shoal.cluster.parcels import Parcel
@@ -83,7 +82,7 @@ class Crew:
         answered. Any other failure is final."""
         self.check()
         results: dict[int, Any] = {}
-        with self._finally_failing():
+        try:
             waits = {}
             for index in range(self.count):
                 batch = self._posted[index] + ([calls[index]] if index in calls else [])
@@ -97,18 +96,13 @@ class Crew:
                 results[index], self.usage[index] = wait().open()
                 if isinstance(results[index], Lost | Broken):
                     raise results[index]
+        except BaseException as error:
+            self.failure = str(error) or "a call to the shards was interrupted"
+            raise
         for index in sorted(results):
             if isinstance(results[index], ShoalError):
                 raise results[index]
         return [results[index] for index in calls]
-
-    @contextmanager
-    def _finally_failing(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            self.failure = str(error) or "a call to the shards was interrupted"
-            raise
 
 
 class Group(NamedTuple):

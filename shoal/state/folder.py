@@ -37,6 +37,19 @@ class Folder:
     def __str__(self) -> str:
         return self.root if self.local else self.files.unstrip_protocol(self.root)
 
+    def make(self) -> None:
+        if self.objects:  # Listing an empty prefix lists its parent, which may be denied.
+            self.files.pipe_file(f"{self.root}/lock", b"")
+        else:
+            self.files.makedirs(self.root, exist_ok=True)
+
+    def create(self, name: str) -> None:
+        """Add an empty file, or raise `FileExistsError`."""
+        if self.local:  # fsspec would look first and create then, as two may at once.
+            Path(self.root, name).touch(exist_ok=False)
+        else:
+            self.files.pipe_file(f"{self.root}/{name}", b"", mode="create")
+
     def names(self, top: bool = False) -> list[str]:
         try:
             paths = self.files.ls(self.top if top else self.root, detail=False)

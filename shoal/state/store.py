@@ -73,12 +73,7 @@ class Store:
 
     def __enter__(self) -> Store:
         with ExitStack() as stack, self._folder.failing(Unwritable, "write to"):
-            if (
-                self._folder.objects
-            ):  # Listing an empty prefix lists its parent, which may be denied.
-                self._folder.files.pipe_file(f"{self._folder.root}/lock", b"")
-            else:
-                self._folder.files.makedirs(self._folder.root, exist_ok=True)
+            self._folder.make()
             self._check_layout()
             if self._folder.local and self._partition is None:
                 try:
@@ -181,12 +176,7 @@ class Store:
             self._owner += 1
             name = self._name("owner", 0)
             with suppress(FileExistsError):
-                if (
-                    self._folder.local
-                ):  # fsspec would look first and create then, as two may at once.
-                    Path(self._folder.root, name).touch(exist_ok=False)
-                else:
-                    self._folder.files.pipe_file(f"{self._folder.root}/{name}", b"", mode="create")
+                self._folder.create(name)
                 return self._remove_before("owner", name)
 
     def _last_owner(self) -> int:
