@@ -38,7 +38,7 @@ class Engine(Stored):
     FIELDS = "ties labels calibration drift estimates rates population past grown sizes volumes"
 
     def __init__(self, context: Context) -> None:
-        self.context, self.arcs = context, context.directed or context.bipartite
+        self.context, self.arcs = context, context.arcs
         self.labels = Labels(context)
         self.shards = Spread(self.labels, context.crew) if context.crew else Shards(self.labels)
         self.ties = Ties(self.shards, context.lasting)

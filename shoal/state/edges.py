@@ -1,6 +1,6 @@
 """Edges as callers hold them, turned into columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -36,6 +36,11 @@ class Edges(NamedTuple):
     def as_given(self, ids: list[Any]) -> np.ndarray:
         """Some of these edges' ids as the caller gave them, in an array of objects."""
         return np.fromiter((self.originals.get(name, name) for name in ids), object, len(ids))
+
+
+def joined_ends(parts: Sequence[Edges]) -> list[Any]:
+    """The sources of some parts, end to end, and their targets, as ids of one kind."""
+    return same_kind([columns.join_ids([part[end] for part in parts]) for end in (0, 1)])
 
 
 def as_edges(edges: Any, directed: bool = False, bipartite: bool | None = False) -> Edges:

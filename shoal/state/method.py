@@ -33,6 +33,11 @@ class Context(NamedTuple):
     crew: Crew | None = None
     """The shards, if there are several."""
 
+    @property
+    def arcs(self) -> bool:
+        """Whether the order of an edge's ends matters."""
+        return self.directed or self.bipartite
+
 
 class Contacts(NamedTuple):
     """One snapshot, as slots. A row with an end of -1, or twice the same, is void."""

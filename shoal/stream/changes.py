@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from shoal.errors import ShoalError
-from shoal.state.columns import join_ids, same_kind
-from shoal.state.edges import Edges
+from shoal.state.edges import Edges, joined_ends
 from shoal.state.method import Context, Method, Ties
 from shoal.state.numbering import index_edges, index_modes
 
@@ -16,10 +15,9 @@ def with_removals(added: Edges, removed: Edges) -> Edges:
     """The removals, and then the additions."""
     if removed.removed is not None:
         raise ShoalError("`removed` lists edges alone: give a table with `op` as `edges`")
-    parts, count = (removed, added), len(removed.source)
-    if not count:
+    if not (count := len(removed.source)):
         return added
-    source, target = same_kind([join_ids([part[end] for part in parts]) for end in (0, 1)])
+    source, target = joined_ends([removed, added])
     weight = None if added.weight is None else np.concatenate([np.ones(count), added.weight])
     own = np.zeros(len(added.source), bool) if added.removed is None else added.removed
     originals = added.originals
@@ -40,7 +38,7 @@ def growth_bounds(edges: Edges, context: Context, method: Method) -> Iterator[tu
     slots = np.array([nodes.find(edges.source), nodes.find(edges.target, True)])
     linking = (ends[0] != ends[1]) & (True if edges.weight is None else edges.weight > 0)
     rows = np.flatnonzero(linking)[::-1]
-    arcs = context.directed or context.bipartite
+    arcs = context.arcs
     last = rows[np.unique(_keys(ends[:, rows], arcs), return_index=True)[1]]
     there = method.summed(partial(_count_among, _keys(slots[:, last], arcs), arcs))
     yield int(adding[last].sum() - there), len(np.unique(ends[(slots < 0) & adding]))
@@ -50,8 +48,8 @@ def count_pairs(edges: Edges | None, context: Context) -> int:
     """The distinct pairs, self-loops aside."""
     if edges is None or not len(edges.source):
         return 0
-    ends, arcs = _numbered(edges, context), context.directed or context.bipartite
-    return len(np.unique(_keys(ends[:, ends[0] != ends[1]], arcs)))
+    ends = _numbered(edges, context)
+    return len(np.unique(_keys(ends[:, ends[0] != ends[1]], context.arcs)))
 
 
 def _count_among(keys: np.ndarray, arcs: bool, ties: Ties) -> int:

@@ -94,8 +94,7 @@ def node_table(context: Context, method: Method, index: int) -> Columns:
 def link_table(context: Context, method: Method, index: int) -> Columns:
     """The traffic between each two communities that have any, and within each."""
     ids, numbers = _numbered(context, index)
-    arcs = context.directed or context.bipartite
-    sums = method.summed(partial(_between, numbers, len(ids), arcs)).tocoo()
+    sums = method.summed(partial(_between, numbers, len(ids), context.arcs)).tocoo()
     return {"source": ids[sums.row], "target": ids[sums.col], "weight": sums.data}
 
 

@@ -9,8 +9,7 @@ import pyarrow as pa
 from shoal.algorithms.arrays import distinct
 from shoal.cluster.crew import Crew, Group, Site
 from shoal.cluster.owners import by_ends
-from shoal.state.columns import join_ids, same_kind
-from shoal.state.edges import Edges
+from shoal.state.edges import Edges, joined_ends
 from shoal.state.index import NO_SLOTS
 from shoal.state.pieces import Piece, distinct_ids
 from shoal.stream.piles import Pile, Rows, as_edges
@@ -108,7 +107,7 @@ def _all_settled(parts: list[tuple[np.ndarray, Edges | None]]) -> tuple[np.ndarr
 def _joined(parts: list[Edges | None], originals: Any = None) -> Edges | None:
     if not (found := [part for part in parts if part is not None]):
         return None
-    source, target = same_kind([join_ids([part[end] for part in found]) for end in (0, 1)])
+    source, target = joined_ends(found)
     return Edges(source, target, originals=originals or {})
 
 
