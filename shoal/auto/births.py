@@ -1,12 +1,14 @@
 """Small groups: nodes with a burst of new ties, which close on each other."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
+from scipy.special import gammaln
 
 from shoal.algorithms.arrays import ranks
 from shoal.algorithms.connectivity import components
+from shoal.algorithms.jit import inline, kernel
 from shoal.auto.constants import C
 from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within
@@ -15,6 +17,37 @@ from shoal.auto.model import Model
 
 # In a group of fewer members than this, each one can matter.
 SMALL = 100
+
+TERMS = np.dtype(
+    [
+        ("group", "i4"),  # A suspect's group, counting from 1, or 0.
+        ("label", "i4"),
+        ("inside", "i4"),  # Its ties to its group,
+        ("home", "i4"),  # to its community,
+        ("both", "i4"),  # and to members of both.
+        ("leaving", "?"),
+        ("expected", "f8"),  # The ties at home that it would have if it had stayed.
+        ("nats", "f8"),  # What each of them says,
+        ("echo", "f8"),  # and what it does if it is within the group too.
+        ("naming", "f8"),
+    ],
+    align=True,
+)
+TALLY = np.dtype(
+    [
+        (name, "f8")
+        for name in (
+            "size",  # A group's members,
+            "leaving",  # and those who are better off without it.
+            "ties",  # Their entries,
+            "squares",  # and the sum of each one's squared.
+            "inside",  # Those within the group,
+            "older",  # those of them that are not of the latest age,
+            "loose",  # and those that lead to other suspects.
+            "saved",  # The nats that its members save.
+        )
+    ]
+)
 
 
 class Births(NamedTuple):
@@ -68,8 +101,9 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
     core[~dense], frozen = -1, frozen.only(np.repeat(dense, degrees))
     inner, own = within(inner, core), own * dense
     suspects = suspects._replace(frozen=frozen, labels=_placed(inner, suspects.labels, degrees))
-    ratios = np.maximum(_ratios(pieces, own, degrees, ends), 1.01)
-    scales = np.bincount(pieces, degrees) ** 2 / np.maximum(np.bincount(pieces, own), 1) / ends
+    inside, volumes, squares = (np.bincount(pieces, each) for each in (own, degrees, degrees**2))
+    ratios = np.maximum(_ratio.py_func(inside, volumes, squares, ends), 1.01)
+    scales = volumes**2 / np.maximum(inside, 1) / ends
     resolutions = (ratios - 1) / np.log(ratios) * scales + 1e-9
     parts = cluster(graph_of(inner, EVEN), pieces, seed, resolutions)
     whole, divided = (
@@ -101,49 +135,30 @@ def _placed(inner: Frozen, labels: np.ndarray, degrees: np.ndarray) -> np.ndarra
 def _weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     """Let go of the members who are better off where they are, and weigh what is left."""
     frozen, labels, moved, naming, moving, ends, members = suspects
-    owners, others, degrees = frozen.owners(), frozen.entries["other"], np.diff(frozen.starts)
-    theirs = np.where(others >= 0, labels[np.maximum(others, 0)], -2 - others)
-    rates, trust = model.rates[labels], model.trust[: AGES // 3].mean()
-    nats = np.log(rates["ratio"])
-    shared = (theirs == labels[owners]) & (theirs >= 0)
-    expected = np.where(labels >= 0, -np.expm1(-rates["penalty"].max(axis=1)), 0) * degrees
-    home = np.bincount(owners, shared, frozen.n)
+    rates, degrees = model.rates.take(labels), np.diff(frozen.starts)
+    terms, tallies = np.zeros(frozen.n, TERMS), np.zeros(frozen.n + 1, TALLY)
+    terms["group"], terms["label"], terms["nats"] = groups + 1, labels, np.log(rates["ratio"])
+    terms["expected"] = -np.expm1(-np.maximum(*rates["penalty"].T)) * (labels >= 0) * degrees
     # Those who have just moved need no move to be explained, and vouch for each other in vain.
-    naming = naming - moved * (moving - np.log(np.maximum(rates["prior"], 1e-9)) * (moving > 0))
-    members = np.maximum(members[labels], 1)
+    prior = np.log(np.maximum(rates["prior"], 1e-9))
+    terms["naming"] = naming - moved * (moving - prior * (moving > 0))
     brought = np.bincount(labels + 1, moved & (degrees > 0))[labels + 1]
-    echo = nats * (1 - moved * np.minimum(brought / members, 1))
-    groups = groups.astype(int) + 1
-    rows = np.flatnonzero(others >= 0)  # The entries within a group, which only grow fewer.
-    while True:
-        sources = owners[rows]
-        kept = (groups[others[rows]] == groups[sources]) & (groups[sources] > 0)
-        rows, sources = rows[kept], sources[kept]
-        own, both = (np.bincount(sources, each, frozen.n) * 1.0 for each in (None, shared[rows]))
-        sizes = np.bincount(groups, minlength=frozen.n + 1)
-        gained = trust * xlogy(own, np.maximum(_ratios(groups, own, degrees, ends), 1)[groups])
-        inside, every = (summed(each, groups, len(sizes)) for each in (own, degrees))
-        shares = inside / np.maximum(every, 1)
-        # The members' other ties are the less likely for it.
-        gained += xlog1py(degrees - own, -inside[groups] / (every[groups] + C.shrinkage))
-        # A member that keeps up its ties at home is in two communities. The group pays for that.
-        twice = own * np.log(2) - np.log(C.odd) / sizes[groups]
-        lost = naming + np.minimum((home - both) * nats - expected, twice)
-        keen = gained + np.log(sizes[groups]) > lost + both * echo
-        leaving = (groups > 0) & (~keen | (own < 2))
-        if not (np.bincount(groups, leaving, len(sizes)) * SMALL > sizes).any():
-            break
-        groups[leaving] = 0
-    # A tie within the group is gained once, and not at each end.
-    each = (gained - both * echo) / 2 - lost
-    evidence = summed(each, groups, len(sizes)) + gammaln(np.maximum(sizes, 1)) - np.log(ends)
+    brought = np.minimum(brought / np.maximum(members[labels], 1), 1)
+    terms["echo"] = terms["nats"] * (1 - moved * brought)
+    _settle(*frozen, terms, float(ends), float(model.trust[: AGES // 3].mean()), C.odd, tallies)
+
+    groups, sizes, inside = terms["group"].astype(int), tallies["size"], tallies["inside"]
+    evidence = tallies["saved"] + gammaln(np.maximum(sizes, 1)) - np.log(ends)
     proven = (evidence > C.margin * model.chain.inertia**2) & (sizes > 2)
     # A small one that is unproven may lack a member yet.
     evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1) * (sizes < SMALL))
     evidence *= ~_merging(suspects, groups, sizes)
-    same = np.zeros(len(others), bool)
-    same[rows] = True
-    whole = proven & _whole(suspects, groups, same, sizes, shares)
+    # A group has not shown itself whole while much of its ties lead to other suspects, nor at the
+    # first sight of it, unless it has hardly any other new ties, or is of newcomers.
+    shares = inside / np.maximum(tallies["ties"], 1)
+    new = 2 * np.bincount(groups, moving > 0, len(sizes)) < sizes
+    seen = (C.group * tallies["older"] >= inside) | (shares > C.mingle) | new
+    whole = proven & (sizes >= C.group) & (C.change * tallies["loose"] <= inside) & seen
     return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
 
 
@@ -155,24 +170,67 @@ def _merging(suspects: Suspects, groups: np.ndarray, sizes: np.ndarray) -> np.nd
     return 2 * np.bincount(groups, most & settled, len(sizes)) >= sizes
 
 
-def _whole(
-    suspects: Suspects, groups: np.ndarray, same: np.ndarray, sizes: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """A group has not shown itself whole while much of its ties lead to other suspects, nor at the
-    first sight of it, unless it has hardly any other new ties, or is of newcomers. `same` marks the
-    entries within a group, and `shares` has their share of each group's."""
-    entries, owners = suspects.frozen.entries, groups[suspects.frozen.owners()]
-    inside, older, loose = (
-        np.bincount(owners, each, len(sizes))
-        for each in (same, same & (entries["began"] > 0), ~same & (entries["other"] >= 0))
-    )
-    new = 2 * np.bincount(groups, suspects.moving > 0, len(sizes)) < sizes
-    seen = (C.group * older >= inside) | (shares > C.mingle) | new
-    return (sizes >= C.group) & (C.change * loose <= inside) & seen
+@inline
+def _ratio(inside: Any, volume: Any, squares: Any, ends: float) -> Any:
+    """A group's ties inside, over those that activity alone would give."""
+    return inside / np.maximum((volume**2 - squares) / ends, 1e-9)
 
 
-def _ratios(groups: np.ndarray, inside: np.ndarray, degrees: np.ndarray, ends: float) -> np.ndarray:
-    """Each group's ties inside, over those that activity alone would give."""
-    volumes = np.bincount(groups, degrees)
-    exposure = (volumes**2 - np.bincount(groups, degrees**2.0)) / ends
-    return np.bincount(groups, inside) / np.maximum(exposure, 1e-9)
+@inline
+def _tally(starts: np.ndarray, entries: np.ndarray, terms: np.ndarray, tallies: np.ndarray) -> None:
+    """Count the ties of each group, and of its members."""
+    for tally in tallies:
+        tally.size = tally.inside = tally.ties = tally.squares = tally.older = tally.loose = 0
+        tally.saved = tally.leaving = 0
+    for node, own in enumerate(terms):
+        if not own.group:
+            continue
+        tally, degree = tallies[own.group], starts[node + 1] - starts[node]
+        inside = home = both = older = suspected = 0
+        for entry in entries[starts[node] : starts[node + 1]]:
+            label, same = -2 - entry.other, False
+            if entry.other >= 0:
+                label, same = terms[entry.other].label, terms[entry.other].group == own.group
+            shared = (label == own.label) & (label >= 0)
+            inside, home, both = inside + same, home + shared, both + (same & shared)
+            older, suspected = older + (same & (entry.began > 0)), suspected + (entry.other >= 0)
+        own.inside, own.home, own.both = inside, home, both
+        tally.size, tally.ties = tally.size + 1, tally.ties + degree
+        tally.inside, tally.squares = tally.inside + inside, tally.squares + degree**2
+        tally.older, tally.loose = tally.older + older, tally.loose + suspected - inside
+
+
+@kernel
+def _settle(
+    starts: np.ndarray,
+    entries: np.ndarray,
+    terms: np.ndarray,
+    ends: float,
+    trust: float,
+    odd: float,
+    tallies: np.ndarray,
+) -> None:
+    """Take members out of their groups, all at once, until hardly any would leave."""
+    while True:
+        _tally(starts, entries, terms, tallies)
+        settled = True
+        for node, own in enumerate(terms):
+            if not own.group:
+                continue
+            tally, others = tallies[own.group], starts[node + 1] - starts[node] - own.inside
+            ratio = _ratio(tally.inside, tally.ties, tally.squares, ends)
+            gained = trust * own.inside * math.log(max(ratio, 1))
+            # The members' other ties are the less likely for it.
+            gained += others * math.log1p(-tally.inside / (tally.ties + C.shrinkage))
+            gained -= own.both * own.echo
+            # One who keeps up its ties at home is in two communities. The group pays for that.
+            twice = own.inside * math.log(2) - math.log(odd) / tally.size
+            lost = own.naming + min((own.home - own.both) * own.nats - own.expected, twice)
+            tally.saved += gained / 2 - lost  # A tie is gained once, and not at each end.
+            own.leaving = gained + math.log(tally.size) <= lost or own.inside < 2
+            tally.leaving += own.leaving
+            settled &= tally.leaving * SMALL <= tally.size
+        if settled:
+            return
+        for own in terms:
+            own.group *= not own.leaving

@@ -105,7 +105,7 @@ def _births(
 def _friends(
     engine: Engine, slots: np.ndarray, groups: np.ndarray, least: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that have at `least` so many new ties to one of these groups, and which."""
+    """The others who have at `least` so many new ties to one of these groups, and which."""
     members, groups = slots[groups >= 0], groups[groups >= 0]
     floors = engine.labels.floors[members]
     return engine.shards.job(_partners, engine.reader(), members, floors, groups, least)
@@ -121,6 +121,7 @@ def _partners(
 ) -> tuple[np.ndarray, np.ndarray]:
     frozen = reader.ties(shard, slots, floors)
     keys = frozen.entries["other"].astype(np.int64) << 32 | groups[frozen.owners()]
-    keys, counts = np.unique(keys[frozen.entries["began"] <= RECENT_BIN], return_counts=True)
+    new = (frozen.entries["began"] <= RECENT_BIN) & ~np.isin(frozen.entries["other"], slots)
+    keys, counts = np.unique(keys[new], return_counts=True)
     keys = keys[counts >= least]
     return (keys >> 32).astype(np.int32), keys & 0xFFFFFFFF
