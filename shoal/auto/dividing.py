@@ -1,5 +1,6 @@
 """The search for communities within each of some scopes: propose, polish, merge."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from shoal.algorithms.static.draws import seeded
 from shoal.algorithms.static.moves import move_nodes
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind, summed
-from shoal.auto.faint import spectral_proposals
+from shoal.auto.faint import TRIES, spectral_proposals
 from shoal.auto.frozen import CLASSES, ENTRY, Frozen
 from shoal.auto.merging import merged
 from shoal.auto.posterior import BELIEF, infer
@@ -42,10 +43,11 @@ def divide(
     keen: np.ndarray,
     seed: int,
     known: np.ndarray | None = None,
+    futile: int = 0,
 ) -> Division:
     """The best parts found in each scope, from the ties within it. Where none save anything, the
     scope is one part. In the scopes of the mask `keen`, faint structure is sought too.
-    `known` parts, with -1 where there are none, are tried first."""
+    `known` parts, with -1 where there are none, are tried first. `futile` is as in `in_turn`."""
     inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
     kind = kind._replace(share=1.0)
     blocks = _proposed(inner, scopes, kind, pull, seed)
@@ -61,9 +63,16 @@ def divide(
         hopeful &= keen | (counts != np.bincount(blocks.scopes))
     work += _try(best, inner, np.where(hopeful[scopes], parts, np.int32(-1)), scopes, kind)
     if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
-        for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), seed):
+        more = in_turn(range(TRIES), futile)
+        for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
             work += _try(best, inner, parts, scopes, kind)
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
+
+
+def in_turn[T](proposals: Sequence[T], futile: int) -> Sequence[T]:
+    """The proposals to try after so many `futile` searches in a row: at first all, and then one at
+    a time. What that finds is soon searched again, with all."""
+    return [proposals[futile % len(proposals)]] if futile else proposals
 
 
 def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, seed: int) -> Blocks:

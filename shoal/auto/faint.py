@@ -1,6 +1,6 @@
 """Proposals for structure that is too faint for greedy moves, or that lies in the marks alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,14 +17,15 @@ TRIES = 3
 
 
 def spectral_proposals(
-    inner: Frozen, scopes: np.ndarray, chosen: np.ndarray, seed: int
+    inner: Frozen, scopes: np.ndarray, chosen: np.ndarray, more: Sequence[int], seed: int
 ) -> Iterator[np.ndarray]:
-    """For each way to weigh ties, labellings of the chosen scopes, with -1 elsewhere."""
+    """For each way to weigh ties, labellings of the chosen scopes, with -1 elsewhere. They have
+    so many `more` parts than the widest gap in the spectrum shows."""
     entries = inner.entries
     degrees = np.diff(inner.starts)
     for weights, trivial in _weightings(entries):
         graph = Graph(inner.starts, np.ascontiguousarray(entries["other"]), weights)
-        tries = np.full((TRIES, inner.n), -1, np.int32)
+        tries = np.full((len(more), inner.n), -1, np.int32)
         for scope in chosen:
             nodes = np.flatnonzero(scopes == scope)
             if len(nodes) > 2 * VECTORS and degrees[nodes].sum() > 2 * len(nodes):
@@ -33,7 +34,7 @@ def spectral_proposals(
                 matrix = scaled(part, masses + masses.mean())
                 values, vectors = leading(matrix, VECTORS, seed=seed, tolerance=0.05, products=100)
                 least = int(np.argmax(-np.diff(values[trivial : VECTORS - TRIES]))) + 2
-                for k, parts in enumerate(tries, least):
+                for k, parts in zip(np.add(more, least).tolist(), tries, strict=True):
                     labels = kmeans(unit_rows(vectors[:, : k - 1 + trivial]), k, seed, restarts=3)
                     parts[nodes] = parts.max() + 1 + labels
         yield from tries

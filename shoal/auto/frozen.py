@@ -90,7 +90,9 @@ class Frozen(NamedTuple):
 
     def only(self, kept: np.ndarray) -> Frozen:
         """The entries in a mask."""
-        return Frozen(np.append(0, kept.cumsum()).take(self.starts), self.entries.compress(kept))
+        found = Frozen(np.zeros_like(self.starts), np.empty(np.count_nonzero(kept) + 1, ENTRY))
+        _keep(*self, kept, *found)
+        return found._replace(entries=found.entries[:-1])
 
 
 class Scale(NamedTuple):
@@ -121,6 +123,18 @@ def interleaved(parts: Sequence[Frozen], places: Sequence[np.ndarray]) -> Frozen
     for part, own in zip(parts, places, strict=True):
         _copy_rows(*part, own, *whole)
     return whole
+
+
+@kernel
+def _keep(
+    starts: np.ndarray, entries: np.ndarray, kept: np.ndarray, ends: np.ndarray, copies: np.ndarray
+) -> None:
+    size = uint64(0)
+    for node in range(len(starts) - 1):
+        for at in range(uint64(starts[node]), uint64(starts[node + 1])):
+            copies[size] = entries[at]
+            size += uint64(kept[at])
+        ends[node + 1] = size
 
 
 @kernel

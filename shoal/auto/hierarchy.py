@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.algorithms.arrays import ranks
+from shoal.algorithms.arrays import by_label, ranks
 from shoal.algorithms.graph import Graph
+from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
 from shoal.auto.dividing import certain, cluster, scopes_of
-from shoal.auto.frozen import Frozen
+from shoal.auto.frozen import MIDDLE, Frozen
 from shoal.auto.merging import merged
 from shoal.auto.reader import Reader
 from shoal.auto.shards import Shard
@@ -49,11 +50,39 @@ def ranking(
 def _crossing(
     shard: Shard, slots: np.ndarray, reader: Reader, positions: np.ndarray, count: int
 ) -> tuple[Frozen, np.ndarray]:
-    """Some nodes' ties between two communities, and all their entries in none and then in each."""
-    frozen, groups = reader.current_ties(shard, slots), positions[shard.known.profiles["label"]]
-    own, other = groups[slots][frozen.owners()], groups[frozen.entries["other"]]
-    kept = (own != other) & (own >= 0) & (other >= 0)
-    return frozen.only(kept), np.bincount(own + 1, minlength=count + 1)
+    """Some nodes' ties between two communities, and all their entries in none and then in each.
+    Ties from before either end left by a move of its own are left out. Those from before a birth
+    or a split still say where the new community belongs."""
+    every, known = reader._replace(scale=reader.scale._replace(moves=False)), shard.known
+    frozen = every.local_ties(shard, slots, np.zeros(len(slots)))
+    kept, counts = np.empty(len(frozen.entries), bool), np.zeros(count + 1, int)
+    since, groups = (
+        known.profiles["since"] * known.watches["jumped"],
+        positions[known.profiles["label"]],
+    )
+    _find_crossing(*frozen, slots, groups, since, reader.scale.now - MIDDLE, kept, counts)
+    return frozen.only(kept), counts
+
+
+@kernel
+def _find_crossing(
+    starts: np.ndarray,
+    entries: np.ndarray,
+    slots: np.ndarray,
+    groups: np.ndarray,
+    since: np.ndarray,
+    times: np.ndarray,
+    kept: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """`times` has the time of each age bin."""
+    for place, slot in enumerate(slots):
+        own = groups[slot]
+        for at in range(starts[place], starts[place + 1]):
+            other, moved = groups[entries[at].other], max(since[slot], since[entries[at].other])
+            current = (moved == 0) | (moved < times[entries[at].last])
+            counts[own + 1] += current
+            kept[at] = current & (own != other) & (min(own, other) >= 0)
 
 
 def contracted(
@@ -66,9 +95,8 @@ def contracted(
     own, other, half = own[kept], other[kept], np.count_nonzero(kept)
     entries["other"] = np.concatenate([other, own])
     entries["incoming"][half:] ^= arcs
-    owners = np.concatenate([own, other])
-    starts = np.append(0, np.bincount(owners, minlength=count).cumsum())
-    return Frozen(starts, entries.take(np.argsort(owners, kind="stable")))
+    order, starts = by_label(np.concatenate([own, other], dtype=np.int32), count)
+    return Frozen(starts.astype(np.int64), entries.take(order))
 
 
 def ancestry(

@@ -30,6 +30,8 @@ class Job(NamedTuple):
     """Whether k is given, so that only circles are sought."""
     keen: np.ndarray
     """The communities in which faint structure is sought too."""
+    futile: int
+    """How many searches in a row have found nothing in any of those."""
     kind: Kind
     parents: np.ndarray | None
     """Each community's parent, if there is a coarser level."""

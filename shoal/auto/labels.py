@@ -3,8 +3,9 @@
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.special import expit
 
-from shoal.algorithms.arrays import distinct, numbered, ranks
+from shoal.algorithms.arrays import distinct, numbered, put, ranks
 from shoal.algorithms.lineage import trace
 from shoal.auto.attention import WATCH
 from shoal.auto.constants import C
@@ -83,6 +84,11 @@ class Labels(Stored):
         )
         self.floors[slots] = 0
         self.outdate(slots)
+
+    def doubted(self, slots: np.ndarray) -> np.ndarray:
+        """Those of these nodes who are sure neither of their label nor of being a hub."""
+        slots = slots[self.beliefs["margin"][slots] < C.sure]
+        return slots[self.beliefs["hub"][slots] < expit(C.sure)]
 
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
         """Take these nodes' new posteriors. With a given k, no community shrinks to one."""
@@ -306,7 +312,7 @@ class Labels(Stored):
         self.outdate(slots, "move")
 
     def _hold(self, slots: np.ndarray, beliefs: np.ndarray) -> None:
-        self.beliefs.put(slots, beliefs)
+        put(self.beliefs, slots, beliefs)
         self.profiles["label"][slots] = np.where(beliefs["hub"] > 0.5, HUB, beliefs["label"])
         self.watches["unread"][slots] = 0
         self._membership.confidence[slots] = np.minimum(beliefs["sure"], 1)

@@ -9,7 +9,6 @@ from shoal.auto.frozen import (
     BATCH,
     ENTRY,
     HUB,
-    MIDDLE,
     PERIODS,
     Frozen,
     Scale,
@@ -43,15 +42,6 @@ class Reader(NamedTuple):
     def ties(self, shard: Shard, slots: np.ndarray, floors: np.ndarray) -> Frozen:
         """The same for any nodes."""
         return shard.ask(_since_floors, slots, floors, given=[self]).joined()
-
-    def current_ties(self, shard: Shard, slots: np.ndarray) -> Frozen:
-        """The shard's own nodes' ties, but for those from before either end left by a move of its
-        own. Those from before a birth or a split still say where the new community belongs."""
-        every = self._replace(scale=self.scale._replace(moves=False))
-        frozen, known = every.local_ties(shard, slots, np.zeros(len(slots))), shard.known
-        since = known.profiles["since"] * known.watches["jumped"]
-        since = np.maximum(since[slots][frozen.owners()], since[frozen.entries["other"]])
-        return frozen.only((since == 0) | (MIDDLE[frozen.entries["last"]] < self.scale.now - since))
 
     def reviewed_ties(
         self, shard: Shard, slots: np.ndarray, first: int = 0, window: float = np.inf

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from shoal.algorithms.arrays import renumber
+from shoal.algorithms.arrays import distinct, renumber
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.lineage import trace
 from shoal.auto.constants import C
@@ -18,6 +18,7 @@ from shoal.auto.dividing import (
     compacted,
     divide,
     graph_of,
+    in_turn,
     polished,
     within,
 )
@@ -57,6 +58,7 @@ def refit(
     k: int | None,
     seed: int,
     price: float,
+    futile: int = 0,
 ) -> tuple[np.ndarray, float] | None:
     """Labels that are better than these, and by how many nats. Moving a node has a `price` for each
     of its ties, so that two descriptions of about the same length do not take turns."""
@@ -71,7 +73,7 @@ def refit(
             Blocks.of(frozen, cluster(graph_of(frozen, weights), whole, seed, resolution), kind),
             whole,
         )
-        for weights, resolution in tries
+        for weights, resolution in in_turn(tries, futile * (not k))
     ]
     if k and k > 1:
         faint = divide(frozen, whole, kind, pull, np.ones(1, bool), seed)
@@ -83,6 +85,8 @@ def refit(
     new = compacted(best.beliefs)["label"] if best.saved[0] > 0 or k else whole
     if k and count != k:
         return new, max(float(best.saved[0]), 0.0)
+    if len(distinct(labels.astype(np.int64) << 32 | new)) == count == new.max() + 1:
+        return None
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
     continues = trace(labels, new, count, int(new.max()) + 1).continues
     degrees = np.diff(frozen.starts)

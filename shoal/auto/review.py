@@ -35,7 +35,9 @@ def review(shard: Shard, job: Job) -> Findings:
     if job.recent:
         circles = _recent_circles(job, frozen, labels)
     else:
-        circles = divide(frozen, labels, job.kind, job.pull, job.keen, job.seed, known=job.circles)
+        circles = divide(
+            frozen, labels, job.kind, job.pull, job.keen, job.seed, job.circles, job.futile
+        )
     finer, work, count = circles.beliefs, len(frozen.entries) + circles.work, len(blocks.scopes)
     splits, merges, after, families = None, None, blocks, np.zeros(count, int)
     if circles.saved.any() and not job.fixed:

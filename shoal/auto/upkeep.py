@@ -15,6 +15,7 @@ from shoal.auto.hierarchy import ranking
 from shoal.auto.job import Job
 from shoal.auto.refitting import refitting
 from shoal.auto.review import review
+from shoal.state.index import NO_SLOTS
 from shoal.state.stored import Stored
 
 # The entries sampled for each community, to find the coarser levels.
@@ -44,7 +45,7 @@ class Upkeep(Stored):
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
         quota = max(C.job / 2, elapsed * engine.population)
-        allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
+        allowance = C.allowance * min(elapsed, 1) * min(C.job / max(entries, 1), 1)
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         changed = False
         if lots := schedule.due_lately(engine, elapsed):
@@ -63,7 +64,7 @@ class Upkeep(Stored):
         if engine.faint and entries * engine.count < max(self.credit, C.job):
             engine.propagate(slots)
         elif self.credit > entries and engine.count > 1:
-            doubted = slots[engine.labels.beliefs["margin"][slots] < C.sure]
+            doubted = engine.labels.doubted(slots)
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
         if engine.context.levels.finer:
@@ -99,9 +100,8 @@ class Upkeep(Stored):
         if len(changed) or not recent:
             engine.refit()
             # While there is credit to spare, those who were sure of the old picture look again too.
-            sure = np.inf if engine.ties.entries < C.job else C.sure
-            doubted = members[(engine.labels.beliefs["margin"][members] < sure) & (not recent)]
-            engine.revisit(distinct(changed, doubted))
+            doubted = members if engine.ties.entries < C.job else engine.labels.doubted(members)
+            engine.revisit(distinct(changed, NO_SLOTS if recent else doubted))
         if len(changed):
             self.futile[0] *= len(changed) < C.growth * len(slots)
             engine.refit()
@@ -119,6 +119,7 @@ class Upkeep(Stored):
         ranked, reader = engine.context.levels.ancestors.shape[1], engine.reader()
         for lot, members, first in parts:
             share = 1.0 if len(lot) == engine.count else min(max(shares[lot].sum(), 1e-9), 1.0)
+            keen = np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members)
             yield Job(
                 reader=reader,
                 members=members,
@@ -130,7 +131,8 @@ class Upkeep(Stored):
                 grown=engine.grown,
                 price=engine.price,
                 fixed=engine.context.k is not None,
-                keen=np.zeros(len(lot), bool) if recent else schedule.keen(engine, lot, members),
+                keen=keen,
+                futile=min(labels.communities["fruitless"][lot[keen]].tolist(), default=0),
                 kind=kind._replace(share=float(share)),
                 parents=engine.rates["parent"][lot] if ranked else None,
                 outside=shares,
@@ -155,7 +157,14 @@ class Upkeep(Stored):
         engine, labels = self._engine, self._engine.labels
         old = ranks(labels.beliefs["label"][slots])
         price = C.inertia * (engine.grown and engine.count > 1)
-        given = engine.kind, engine.pull(), engine.context.k, self.next_seed(), price
+        given = (
+            engine.kind,
+            engine.pull(),
+            engine.context.k,
+            self.next_seed(),
+            price,
+            self.futile[1],
+        )
         with engine.shards.placing(slots):
             entries, found = engine.shards.job(refitting, engine.reader(), slots, old, *given)
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * entries

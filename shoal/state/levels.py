@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shoal.algorithms.arrays import distinct, ranks
+from shoal.algorithms.arrays import distinct, put, ranks
 from shoal.errors import ShoalError, is_whole
 from shoal.state.membership import Membership
 from shoal.state.stored import Stored, grown
@@ -98,7 +98,7 @@ class Levels(Stored):
     def set_circles(self, slots: np.ndarray, circles: np.ndarray, sure: np.ndarray) -> np.ndarray:
         """Returns the slots whose entry has changed."""
         changed = slots[self.circles["id"][slots] != circles["id"]]
-        self.circles.put(slots, circles)
+        put(self.circles, slots, circles)
         self.sureness[slots] = sure
         self._touched.append(changed)
         return changed
