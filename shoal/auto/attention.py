@@ -85,34 +85,41 @@ def _hear(
     heard: np.ndarray,
 ) -> None:
     """Also count the entries by kind and by whether they are inside; the last row of `tallies` has
-    their novelty. A contact is at least as novel as `census`."""
-    last = uint64(len(entries) - 1)
+    their novelty. A contact is at least as novel as `census`. `votes` is room for a node's novelty
+    with each community."""
+    last, least = uint64(len(entries) - 1), float32(census)
+    away = strange = familiar = ended = 0  # The tallies before this node's.
     for place, node in enumerate(nodes):
-        own, before, sums = labels[node], watches[node].before, heard[place]
+        own, sums, total, rival = labels[node], heard[place], float32(0), float32(0)
         span = range(uint64(starts[place]), uint64(starts[place + 1]))
-        total = home = away = rival = new = strange = known = proof = float32(0)
         for at in span:
             prefetch(labels, entries[min(at + uint64(AHEAD), last)] >> 1)
-            theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
-            weight = max(novelty[at], float32(census)) * float32(kind != IGNORED)
-            inside = theirs == own
-            tallies[kind, uint32(inside)] += 1
-            known += weight * float32(theirs >= 0)
-            proof += weight * (float32(inside) - float32(theirs == before))
+            theirs, weight = labels[uint32(entries[at] >> 1)], max(novelty[at], least)
+            tallies[kinds[at], uint32(theirs == own)] += 1
+            votes[uint32(theirs + 1)] += weight
             total += weight
-            away += float32(not inside)
-            home += weight * float32(inside) * (float32(-1) if kind == ENDED else float32(1))
-            new += float32(kind == NEW)
-            strange += float32((kind == NEW) & (not inside))
-            votes[uint32(theirs + 1)] += weight * float32(not inside)
+        outside = 0
+        for kind in range(IGNORED + 1):
+            outside += tallies[kind, 0]
+        sums.count, sums.news = starts[place + 1] - starts[place], total
+        sums.away, sums.strange = outside - away, tallies[NEW, 0] - strange
+        sums.new = sums.strange + float32(tallies[NEW, 1] - familiar)
+        sums.proof = votes[own + 1] - votes[watches[node].before + 1]
+        home = votes[own + 1] - float32(2 * (tallies[ENDED, 1] - ended))
+        away, strange, familiar, ended = (
+            outside,
+            tallies[NEW, 0],
+            tallies[NEW, 1],
+            tallies[ENDED, 1],
+        )
+        if own >= 0:
+            tallies[IGNORED + 1, 0] += int(UNIT * (total - votes[0] - max(home, float32(0))))
+            tallies[IGNORED + 1, 1] += int(UNIT * max(home, float32(0)))
+        votes[own + 1] = 0
         for at in span:
             theirs = uint32(labels[uint32(entries[at] >> 1)] + 1)
             rival, votes[theirs] = max(rival, votes[theirs]), 0
-        if own >= 0:
-            tallies[IGNORED + 1, 0] += int(UNIT * (known - home * (home > 0)))
-            tallies[IGNORED + 1, 1] += int(UNIT * home * (home > 0))
-        sums.count, sums.away, sums.new = starts[place + 1] - starts[place], away, new
-        sums.strange, sums.news, sums.lead, sums.proof = strange, total, home - rival, proof
+        sums.lead = home - rival
 
 
 @kernel
