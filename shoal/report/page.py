@@ -18,8 +18,8 @@ SCRIPTS = (
     *("dom", "format", "log", "run", "details", "table", "cells", "charts", "alluvial"),
     *("layout", "map", "panels", "node", "view", "live", "app"),
 )
-# The levels above this take several times as long, for a page that is a tenth smaller.
-COMPRESSION = 3
+# The next level takes nearly twice as long, for a page that is a fifteenth smaller.
+COMPRESSION = 2
 
 
 def report_page(title: str, run: dict[str, Any], details: dict[str, Any]) -> bytes:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.algorithms.arrays import distinct
 from shoal.report.moves import MAIN, Log, by_node, real, thinned
 from shoal.report.series import Series
 from shoal.report.timeline import Timeline
@@ -86,17 +87,17 @@ def _log(log: Log, chosen: np.ndarray) -> dict[str, Any]:
     present = log.latest()["community"]
     moves = real(by_node(log.moves.compress(chosen[log.moves["node"]])))
     counts = np.bincount(moves["node"], minlength=len(chosen))[chosen]
-    times, when = np.unique(moves["time"], return_inverse=True)
+    times = distinct(moves["time"])
     confidence = np.full(len(chosen), np.nan)
     confidence[moves["node"]] = moves["confidence"]
     return {
         "grid": log.grid._asdict() if log.grid else None,
         "nodes": len(present),
-        "communities": len(np.unique(present[present >= 0])),
+        "communities": len(distinct(present[present >= 0])),
         "counts": counts.tolist(),
         "percent": np.nan_to_num(np.rint(confidence[chosen] * 100), nan=-1).astype(int).tolist(),
         "times": times.tolist(),
-        "when": when.tolist(),
+        "when": times.searchsorted(moves["time"]).tolist(),
         "community": moves["community"].tolist(),
         "revised": moves["revised"].astype(np.uint8).tolist(),
     }

@@ -140,13 +140,13 @@ class Timeline:
             self.pace = min(self.pace or math.inf, time - self.span[1])
         if forgotten or changes.keys() - self.history.logs.keys() or any(changes.values()):
             gone, known = self._forget(forgotten), len(self.history.names)
-            numbers = {level: self._number(moved) for level, moved in changes.items()}
+            numbers = {moved: self._number(moved) for moved in dict.fromkeys(changes.values())}
             revised = self._revised(events)
             logs = {}
             for level, moved in changes.items():
                 moves = np.zeros(len(gone) + len(moved), MOVE)
                 moves["time"], moves["community"], moves["confidence"] = time, GONE, math.nan
-                moves["node"] = np.concatenate([gone, numbers[level]])
+                moves["node"] = np.concatenate([gone, numbers[moved]])
                 new = moves[len(gone) :]
                 new["community"], new["confidence"] = moved.labels, moved.confidence
                 if regrouped and level != MAIN:
