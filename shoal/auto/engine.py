@@ -60,6 +60,16 @@ class Engine(Stored):
         return int(np.count_nonzero(self.sizes))
 
     @property
+    def reviews(self) -> float:
+        """How many reviews it takes to read all ties."""
+        return 2 * self.ties.entries / C.job
+
+    @property
+    def large(self) -> bool:
+        """Whether that is more than run side by side."""
+        return self.reviews > 2
+
+    @property
     def kind(self) -> Kind:
         """Marks count for less where habits come in bursts. A few who are together all have many
         heavy contacts, so the marks of one tie, and of its neighbours, are the same news."""

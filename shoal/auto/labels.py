@@ -21,7 +21,7 @@ COMMUNITY = np.dtype(
         ("inside", "f8"),  # The share of its ties' ends that lead inside it,
         ("kin", "f8"),  # and to its parent's other communities.
         ("news", "f8"),  # Its members' novelty since their recent ties were reviewed,
-        ("unsearched", "f8"),  # and since all their ties were.
+        ("unsearched", "f8"),  # and since all their ties were. While negative, none is due.
         ("patience", "f8"),  # How much of that makes the next such review due.
         ("volume", "f8"),  # Its ties' ends at the last one. Much growth makes it due too.
         ("urged", "f8"),  # Since when every review of them has called for a merge, or 0.

@@ -168,21 +168,23 @@ class Auto(Method):
         return [(int(belief["rival"]), float(belief["doubt"]))] if belief["rival"] >= 0 else []
 
     def _initialise(self) -> None:
-        """Start from a given Partition, or from a static method on the first edges. Those labels
-        are not searched until their communities have recent ties of their own."""
+        """Start from a given Partition, or from a static method on the first edges. Given labels
+        count as older than the memory, and so are evidence themselves."""
         membership, slots = self._membership, self.engine.ties.present()
         if self._init != "given":
             given = slots, self._listing(), self.initialiser()
             membership.assign(slots, self.engine.shards.job(_first_labels, *given))
-        self._take_labels()
+        self._take_labels(lasted=2 * C.memory * (self._init == "given"))
 
-    def _take_labels(self) -> None:
+    def _take_labels(self, lasted: float = 0.0) -> None:
+        """They are not searched until their communities have recent ties of their own."""
         engine, labels, membership = self.engine, self.engine.labels, self._membership
-        labels.restart(np.flatnonzero(membership.labels >= 0).astype(np.int32), engine.ties.clock)
+        slots = np.flatnonzero(membership.labels >= 0).astype(np.int32)
+        labels.restart(slots, engine.ties.clock - lasted)
         engine.refit()
         inside = self.summed(partial(_ends_inside, membership.labels, len(membership.sizes)))
         labels.communities["inside"] = (inside + C.shrinkage) / (engine.volumes + C.shrinkage + 1)
-        labels.communities["patience"] = C.recent * membership.sizes
+        labels.communities["unsearched"] = -C.recent * membership.sizes
         self.upkeep.unfitted = -C.recent * float(membership.sizes.sum())
         engine.refit()
 

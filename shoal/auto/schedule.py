@@ -18,7 +18,7 @@ MOST_STRETCH = 3.75
 
 def stretch(engine: Engine) -> float:
     """How many times rarer than usual the reviews that no budget limits are, in a large graph."""
-    return min(max(2 * engine.ties.entries / C.job, 1), MOST_STRETCH)
+    return min(max(engine.reviews, 1), MOST_STRETCH)
 
 
 def news_due(engine: Engine) -> np.ndarray:
@@ -41,7 +41,7 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     that has grown by a third since its review, or doubled while a large graph's memory fills."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    filling = engine.ties.entries > C.job and engine.ties.horizon < C.recent
+    filling = engine.large and engine.ties.horizon < C.recent
     growth = (engine.volumes / records["volume"] - 1) * (1 if filling else C.change)
     return _lots(engine, np.maximum(overdue, growth), credit)
 
@@ -75,19 +75,20 @@ def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray
     """Communities in lots that each make a job, most overdue first. Once one is due, those that
     are half due come along, or all if they fill less than a job. A suspect joins its accuser."""
     suspects = engine.labels.communities["suspect"]
-    overdue = overdue * (engine.volumes > 0)
+    ready = (engine.sizes > 0) & (engine.labels.communities["unsearched"] >= 0)
+    overdue = overdue * (ready & (engine.volumes > 0))
     if overdue.max(initial=0) < 1:
         return []
     order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.5)]
     order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget) + 1]
-    if engine.ties.entries < C.job / 2:
-        order = np.flatnonzero(engine.sizes)
+    if engine.reviews < 1:
+        order = np.flatnonzero(ready)
     pairs = np.column_stack([order, suspects[order]])
     pairs = pairs[np.argsort(pairs[:, 1] < 0, kind="stable")].ravel()
-    pairs = pairs[(pairs >= 0) & (engine.sizes[pairs] > 0)]
+    pairs = pairs[(pairs >= 0) & ready[pairs]]
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
     volumes = engine.volumes[order]
     # The jobs are alike in size, and come in twos, since they run side by side.
-    count = 2 * math.ceil(volumes.sum() / (1.25 * C.job)) if 2 * engine.ties.entries > C.job else 1
+    count = 2 * math.ceil(volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 else 1
     breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

@@ -122,6 +122,28 @@ def test_a_large_clear_stream_that_turns_slow_keeps_its_labels():
     assert error(tracker, truth) == 0
 
 
+@pytest.mark.parametrize("hub", [False, True])
+@pytest.mark.parametrize("edges", [600, 6000])
+def test_given_communities_outlast_edges_that_are_too_few_to_show_them(edges, hub):
+    rng, nodes = np.random.default_rng(0), np.arange(4000)
+    tracker, events = Tracker(init=Partition(nodes, nodes // 20, np.ones(4000))), []
+    for _ in range(8):
+        source, target, listeners = rng.integers(4000, size=(3, edges))
+        target = np.where(rng.random(edges) < 0.7, source // 20 * 20 + target % 20, target)
+        pairs = np.r_[np.c_[source, target], np.c_[0 * listeners, listeners][: edges * hub]]
+        events += tracker.update(pairs).events
+        assert np.mean(tracker.lookup(nodes).labels != nodes // 20) < 0.01
+    assert events == []
+
+
+def test_given_labels_that_the_edges_belie_are_mended():
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(10), 80)
+    given = np.where(rng.random(800) < 0.3, rng.integers(10, size=800), truth)
+    tracker = Tracker(init=Partition(np.arange(800), given, np.ones(800)))
+    feed(tracker, (draw(rng, truth, 0.05, 0.001) for _ in range(4)))
+    assert np.mean(tracker.lookup(range(800)).labels != truth) < 0.01
+
+
 def test_two_communities_that_began_as_one_are_told_apart():
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(20), 40)
     tracker = Tracker(init=Partition(np.arange(800), np.minimum(truth, 18), np.ones(800)))
