@@ -63,7 +63,7 @@ def _note(
         engine, np.where(clear, fruitless, fruitless.clip(0, 2) * bool(engine.ties.horizon))
     )
     patience = np.where(circles < 2, patience, np.minimum(patience, 2)) * engine.volumes[lot]
-    if not recent or engine.ties.entries > C.job:
+    if not recent or engine.large:
         records["volume"][lot] = engine.volumes[lot] + 1
     if recent:
         records["news"][lot] = schedule.news_due(engine)[lot] * again

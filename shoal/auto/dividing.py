@@ -16,7 +16,7 @@ from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind, summed
 from shoal.auto.faint import TRIES, spectral_proposals
 from shoal.auto.frozen import CLASSES, ENTRY, Frozen
-from shoal.auto.merging import merged
+from shoal.auto.merging import Doubts, merged
 from shoal.auto.posterior import BELIEF, infer
 from shoal.state.stored import grown
 
@@ -24,6 +24,8 @@ from shoal.state.stored import grown
 EVEN = np.ones((CLASSES, CLASSES), np.float32)
 # With more parts than this, Louvain may have met its limit of resolution.
 MANY = 32
+# Sweeps end once a smaller share of the nodes moves.
+SETTLED = 0.005
 
 
 class Division(NamedTuple):
@@ -117,11 +119,11 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
             infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
-            if np.count_nonzero(before != blocks.labels) * 200 < len(scopes):
+            if np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes):
                 break
         if not merging:
             break
-        fewer, groups = merged(blocks, blocks.scopes, beliefs)
+        fewer, groups = merged(blocks, blocks.scopes, Doubts.of(beliefs))
         if fewer is blocks:
             break
         blocks, beliefs = fewer, regrouped(beliefs, groups)

@@ -9,7 +9,7 @@ from shoal.algorithms.graph import Graph
 from shoal.algorithms.jit import kernel
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks, Kind
-from shoal.auto.dividing import certain, cluster, scopes_of
+from shoal.auto.dividing import cluster, scopes_of
 from shoal.auto.frozen import MIDDLE, Frozen
 from shoal.auto.merging import merged
 from shoal.auto.reader import Reader
@@ -160,7 +160,7 @@ def _graph_of(alone: Blocks) -> Graph:
 def _improved(alone: Blocks, parts: np.ndarray) -> _Level:
     """The level that is left of these parts after merges."""
     blocks = alone.joined(parts)
-    blocks, groups = merged(blocks, blocks.scopes, certain(parts))
+    blocks, groups = merged(blocks, blocks.scopes)
     parts, naming, graph = groups[parts], blocks.naming(blocks.scopes, 1)[0], _graph_of(alone)
     degrees, owners = 2 * alone.ties, np.repeat(np.arange(len(parts)), np.diff(graph.indptr))
     inside, pairs = _ties_and_exposure(graph, degrees, parts)

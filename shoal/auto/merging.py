@@ -22,6 +22,36 @@ class Links(NamedTuple):
     """The columns of the ties to it."""
 
 
+class Doubts(NamedTuple):
+    """For each node that is torn between two labels: those, and the nats that this wins back of
+    the cost of naming them."""
+
+    own: np.ndarray = np.empty(0, np.int32)
+    rival: np.ndarray = np.empty(0, np.int32)
+    nats: np.ndarray = NOWHERE
+
+    @classmethod
+    def of(cls, beliefs: np.ndarray) -> Doubts:
+        torn = beliefs.take(np.flatnonzero(beliefs["doubt"] > 1e-3))
+        torn = torn.compress((torn["rival"] >= 0) & (torn["label"] >= 0))
+        odds = np.minimum(torn["doubt"] / np.maximum(torn["sure"], 1e-9), 1)
+        return cls(torn["label"], torn["rival"], C.refund * np.log1p(odds))
+
+    def within(self, groups: np.ndarray) -> np.ndarray:
+        """What each group of labels gets back."""
+        own = groups[self.own]
+        return np.bincount(own, self.nats * (own == groups[self.rival]), groups.max(initial=0) + 1)
+
+    def toward(self, groups: np.ndarray, partners: np.ndarray) -> np.ndarray:
+        """What each group of labels gets back together with its partner."""
+        own, rival, count = groups[self.own], groups[self.rival], len(partners)
+        first = np.bincount(own, self.nats * (partners[own] == rival), count)
+        return first + np.bincount(rival, self.nats * (partners[rival] == own), count)
+
+
+NO_DOUBTS = Doubts()
+
+
 def links_of(blocks: Blocks, families: np.ndarray, outside: np.ndarray = NOWHERE) -> Links:
     """Partners are of the same family, or else among the outsiders whose volumes are given."""
     links = Links(np.empty(len(families), int), np.zeros((len(families), 4)))
@@ -36,20 +66,20 @@ def links_of(blocks: Blocks, families: np.ndarray, outside: np.ndarray = NOWHERE
 def merged(
     blocks: Blocks,
     families: np.ndarray,
-    beliefs: np.ndarray,
+    doubts: Doubts = NO_DOUBTS,
     margin: float = 0.0,
     most: int = 0,
     tried: np.ndarray | None = None,
 ) -> tuple[Blocks, np.ndarray]:
-    """The merged labelling, and the group of each community. `beliefs` are in the same labels.
+    """The merged labelling, and the group of each community. `doubts` are in the same labels.
 
     With `most`, the least harmful merges go on until there are that many communities. The groups
     to be `tried` are each weighed whole first, since no two of their parts need gain by a merge.
     """
-    groups, (own, rival, nats) = np.arange(len(families)), _doubts(beliefs)
+    groups = np.arange(len(families))
     if tried is not None:
         tried = ranks(families << 32 | tried)
-        saved = blocks.saved_over(blocks.joined(tried), tried) + refunds_within(beliefs, tried)
+        saved = blocks.saved_over(blocks.joined(tried), tried) + doubts.within(tried)
         if (joining := (saved < -margin)[tried]).any():
             keys = np.where(joining, -1 - tried, groups)
             _, kept, groups = np.unique(keys, return_index=True, return_inverse=True)
@@ -61,10 +91,11 @@ def merged(
             partners[
                 (partners < 0) & (blocks.sizes > 0) & (np.arange(len(partners)) != largest)
             ] = largest
-        first = np.flatnonzero(partners >= 0)
+        if not len(first := np.flatnonzero(partners >= 0)):
+            break
         saved = blocks.saved_apart(first, partners[first], cuts[first])
         saved += np.minimum(
-            _refunds(groups[own], groups[rival], nats, partners)[first],
+            doubts.toward(groups, partners)[first],
             C.refund * blocks.naming_apart(first, partners[first]),
         )
         surplus = np.count_nonzero(blocks.sizes) - most
@@ -77,29 +108,6 @@ def merged(
         into = (kept.cumsum() - 1)[into]
         blocks, families, groups = blocks.joined(into), families[kept], into[groups]
     return blocks, groups
-
-
-def refunds_within(beliefs: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """What each group of labels gets back of the cost of naming its parts, for those in doubt."""
-    own, rival, nats = _doubts(beliefs)
-    counts = groups[own] == groups[rival]
-    return np.bincount(groups[own], nats * counts, groups.max(initial=0) + 1)
-
-
-def _refunds(
-    own: np.ndarray, rival: np.ndarray, nats: np.ndarray, partners: np.ndarray
-) -> np.ndarray:
-    ways = (own, rival), (rival, own)
-    first, second = (np.bincount(a, nats * (partners[a] == b), len(partners)) for a, b in ways)
-    return first + second
-
-
-def _doubts(beliefs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each node that is torn between two labels: those, and the nats that this wins back."""
-    torn = beliefs.take(np.flatnonzero(beliefs["doubt"] > 1e-3))
-    torn = torn.compress((torn["rival"] >= 0) & (torn["label"] >= 0))
-    nats = C.refund * np.log1p(np.minimum(torn["doubt"] / np.maximum(torn["sure"], 1e-9), 1))
-    return torn["label"], torn["rival"], nats
 
 
 @kernel(brief=True)

@@ -139,7 +139,7 @@ def _with_count(
             nodes = np.flatnonzero(parts == part)
             parts[nodes[np.argsort(finer[nodes], kind="stable")[len(nodes) // 2 :]]] = number
     blocks = Blocks.of(frozen, parts, kind)
-    labels = merged(blocks, blocks.scopes, certain(parts), most=k)[0].labels
+    labels = merged(blocks, blocks.scopes, most=k)[0].labels
     return _kept(frozen, labels, kind)
 
 

@@ -21,7 +21,7 @@ from shoal.auto.dividing import (
 )
 from shoal.auto.frozen import Frozen
 from shoal.auto.job import Change, Findings, Job
-from shoal.auto.merging import links_of, merged, refunds_within
+from shoal.auto.merging import Doubts, links_of, merged
 from shoal.auto.posterior import infer
 from shoal.auto.shards import Shard
 from shoal.auto.sums import TIES
@@ -47,10 +47,10 @@ def review(shard: Shard, job: Job) -> Findings:
     if circles.saved[families == 0].any() and not job.recent and not job.young:
         finer = _dated(job, frozen, finer)
     if not job.fixed:
-        fewer, groups = merged(blocks, families, job.beliefs, C.margin, tried=job.parents)
+        doubts = Doubts.of(job.beliefs)
+        fewer, groups = merged(blocks, families, doubts, C.margin, tried=job.parents)
         if fewer is not blocks:
-            refunds = refunds_within(job.beliefs, groups)
-            merges = judged(job, others, blocks, fewer, groups, refunds, -1)
+            merges = judged(job, others, blocks, fewer, groups, doubts.within(groups), -1)
     return Findings(
         inside=np.where(blocks.ties > 0, blocks.inside_shares(), np.nan),
         splits=splits,
@@ -105,7 +105,7 @@ def _splits(
     """Parts that stand out within a community are communities if they stand as far apart as any."""
     fine = blocks.relabelled(members(circles), np.zeros(circles["label"].max() + 1, int))
     families = scopes_of(circles["label"], blocks.labels)
-    fine, groups = merged(fine, families, circles)
+    fine, groups = merged(fine, families, Doubts.of(circles))
     wholes = scopes_of(groups, families)
     if len(wholes) == len(blocks.scopes):
         return None, blocks

@@ -45,7 +45,7 @@ class Upkeep(Stored):
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
         quota = max(C.job / 2, elapsed * engine.population)
-        allowance = C.allowance * min(elapsed, 1) * min(C.job / max(entries, 1), 1)
+        allowance = C.allowance * min(elapsed, 1) / max(engine.reviews / 2, 1)
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         changed = False
         if lots := schedule.due_lately(engine, elapsed):
@@ -100,7 +100,7 @@ class Upkeep(Stored):
         if len(changed) or not recent:
             engine.refit()
             # While there is credit to spare, those who were sure of the old picture look again too.
-            doubted = members if engine.ties.entries < C.job else engine.labels.doubted(members)
+            doubted = engine.labels.doubted(members) if engine.large else members
             engine.revisit(distinct(changed, NO_SLOTS if recent else doubted))
         if len(changed):
             self.futile[0] *= len(changed) < C.growth * len(slots)

@@ -1,6 +1,7 @@
 """The default method's kernels, against dense arithmetic on random inputs."""
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import softmax
 
 from shoal.algorithms import approximate
 from shoal.auto import description, rows
+from shoal.auto.attention import WATCH, listen
 from shoal.auto.constants import C
 from shoal.auto.copies import Copy
 from shoal.auto.description import Blocks, Kind
@@ -18,8 +20,8 @@ from shoal.auto.marks import gain as mark_gain
 from shoal.auto.model import RATES, Model
 from shoal.auto.posterior import BELIEF, infer
 from shoal.auto.propagation import propagate
-from shoal.auto.shards import Shards
-from shoal.auto.snapshot import by_node
+from shoal.auto.shards import Shard, Shards
+from shoal.auto.snapshot import Snapshot, by_node
 from shoal.auto.ties import Ties
 from shoal.state.index import NO_SLOTS
 from shoal.state.method import Contacts
@@ -168,6 +170,34 @@ def test_lasting_ties_stay_until_they_are_removed(rng, arcs):
         for a, b, amount in zip(source, target, weight * ~removed, strict=True):
             traffic[(a, b) if arcs else (min(a, b), max(a, b))] = amount
         assert_holds(ties, arcs, traffic=mirrored(traffic, arcs))
+
+
+@pytest.mark.parametrize("lasting", [False, True])
+def test_what_a_node_hears_is_the_sum_over_its_entries(rng, lasting):
+    n, size, census = 30, 400, 0.0 if lasting else 0.2
+    owners, others = np.sort(rng.integers(n, size=size)), rng.integers(n, size=size)
+    choices = [rows.NEW, rows.ENDED, rows.IGNORED] if lasting else [rows.NEW, rows.REPEATED]
+    kinds = rng.choice(choices, size).astype(np.uint8)
+    novelty = np.where(kinds == rows.REPEATED, rng.random(size), kinds != rows.IGNORED)
+    labels, watches = rng.integers(-1, 3, n, np.int32), np.zeros(n, WATCH)
+    watches["before"] = rng.integers(-1, 3, n)
+    nodes, starts = np.unique(owners.astype(np.int32), return_index=True)
+    shard = Shard(SimpleNamespace(numbers=labels, watches=watches))
+    shard.snapshot = Snapshot(nodes, np.append(starts, size), 2 * others.astype(np.int32), None)
+    shard.kinds, shard.novelty = kinds, novelty.astype(np.float32)
+    heard, tallies = listen(shard, nodes, 3, census)
+
+    for node, sums in zip(nodes, heard, strict=True):
+        theirs, own = labels[others[owners == node]], kinds[owners == node]
+        weights, away = np.maximum(novelty[owners == node], census), theirs != labels[node]
+        home = np.where(own == rows.ENDED, -weights, weights)[~away].sum()
+        rival = np.bincount(theirs + 1, weights * away).max()
+        proof = weights[~away].sum() - weights[theirs == watches["before"][node]].sum()
+        counts = len(own), away.sum(), np.sum(own == rows.NEW), np.sum(away & (own == rows.NEW))
+        expected = *counts, weights.sum(), home - rival, proof
+        assert sums.tolist() == pytest.approx(expected, abs=1e-4)
+    inside = labels[owners] == labels[others]
+    assert (tallies[:-1].ravel() == np.bincount(2 * kinds + inside, minlength=10)).all()
 
 
 @either_way
