@@ -1,6 +1,6 @@
 """The search for communities within each of some scopes: propose, polish, merge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -65,16 +65,21 @@ def divide(
         hopeful &= keen | (counts != np.bincount(blocks.scopes))
     work += _try(best, inner, np.where(hopeful[scopes], parts, np.int32(-1)), scopes, kind)
     if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
-        more = in_turn(range(TRIES), futile)
-        for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
-            work += _try(best, inner, parts, scopes, kind)
+        for more in in_turn(range(TRIES), futile):
+            before = best.saved.copy()
+            for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
+                work += _try(best, inner, parts, scopes, kind)
+            if not (faint := best.saved > before).any():
+                break
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
 
 
-def in_turn[T](proposals: Sequence[T], futile: int) -> Sequence[T]:
-    """The proposals to try after so many `futile` searches in a row: at first all, and then one at
-    a time. What that finds is soon searched again, with all."""
-    return [proposals[futile % len(proposals)]] if futile else proposals
+def in_turn[T](proposals: Sequence[T], futile: int) -> Iterator[Sequence[T]]:
+    """The proposals to try after so many `futile` searches in a row. After as many as there are
+    proposals, one comes first, in turn. The caller goes on to all if that finds something."""
+    if futile >= len(proposals):
+        yield [proposals[futile % len(proposals)]]
+    yield proposals
 
 
 def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, seed: int) -> Blocks:

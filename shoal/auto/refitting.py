@@ -1,5 +1,6 @@
 """A fresh search of the whole graph, for what no split or merge leads to, and for a given k."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,32 +41,42 @@ class Refit(NamedTuple):
 
 
 def refitting(
-    shard: Shard, reader: Reader, slots: np.ndarray, labels: np.ndarray, kind: Kind, *given: Any
+    shard: Shard,
+    reader: Reader,
+    slots: np.ndarray,
+    labels: np.ndarray,
+    futile: int,
+    kind: Kind,
+    pull: np.ndarray,
+    *given: Any,
 ) -> tuple[int, Refit | None]:
     """The entries of all the active nodes, and what `refit` makes of them."""
     frozen = reader.reviewed_ties(shard, slots)
-    if not (found := refit(frozen, labels, kind, *given)):
-        return len(frozen.entries), None
-    blocks = Blocks.of(frozen, found[0], kind)
-    return len(frozen.entries), Refit(*found, blocks.inside_shares(), blocks.mark_sample())
+    tries = [(pull, 1.0), (pull, C.change), (HABITUAL, 2.0), (HABITUAL, C.change)]
+    for some in in_turn(tries, futile):
+        if not (found := refit(frozen, labels, some, kind, pull, *given)):
+            return len(frozen.entries), None
+        new, gain = found
+    blocks = Blocks.of(frozen, new, kind)
+    return len(frozen.entries), Refit(new, gain, blocks.inside_shares(), blocks.mark_sample())
 
 
 def refit(
     frozen: Frozen,
     labels: np.ndarray,
+    tries: Sequence[tuple[np.ndarray, float]],
     kind: Kind,
     pull: np.ndarray,
     k: int | None,
     seed: int,
     price: float,
-    futile: int = 0,
 ) -> tuple[np.ndarray, float] | None:
-    """Labels that are better than these, and by how many nats. Moving a node has a `price` for each
-    of its ties, so that two descriptions of about the same length do not take turns."""
+    """Labels that are better than these, and by how many nats. Each of the `tries` is Louvain with
+    some pull and resolution. Moving a node has a `price` for each of its ties, so that two
+    descriptions of about the same length do not take turns."""
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
     k = k and min(k, frozen.n)
-    tries = [(pull, 1.0), (pull, C.change), (HABITUAL, 2.0), (HABITUAL, C.change)]
     found = [
         _with_count(frozen, kind, weights, resolution, k, seed)
         if k
@@ -73,7 +84,7 @@ def refit(
             Blocks.of(frozen, cluster(graph_of(frozen, weights), whole, seed, resolution), kind),
             whole,
         )
-        for weights, resolution in in_turn(tries, futile * (not k))
+        for weights, resolution in tries
     ]
     if k and k > 1:
         faint = divide(frozen, whole, kind, pull, np.ones(1, bool), seed)

@@ -66,8 +66,7 @@ def keen(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
 def patience(engine: Engine, fruitless: np.ndarray | int) -> np.ndarray:
     """The novelty after which to search again, as a share of the ties. It grows with each search
     that finds nothing, unless the graph is small and its memory still filling."""
-    longest = min(max(engine.ties.entries / SMALL, 1), LONGEST)
-    longest = LONGEST if engine.ties.horizon else longest
+    longest = LONGEST if engine.ties.horizon else min(max(engine.ties.entries / SMALL, 1), LONGEST)
     return C.growth * np.minimum(C.change ** np.minimum(fruitless, 8), longest)
 
 

@@ -157,14 +157,8 @@ class Upkeep(Stored):
         engine, labels = self._engine, self._engine.labels
         old = ranks(labels.beliefs["label"][slots])
         price = C.inertia * (engine.grown and engine.count > 1)
-        given = (
-            engine.kind,
-            engine.pull(),
-            engine.context.k,
-            self.next_seed(),
-            price,
-            self.futile[1],
-        )
+        k = engine.context.k
+        given = self.futile[1] * (not k), engine.kind, engine.pull(), k, self.next_seed(), price
         with engine.shards.placing(slots):
             entries, found = engine.shards.job(refitting, engine.reader(), slots, old, *given)
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * entries
