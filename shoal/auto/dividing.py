@@ -54,9 +54,7 @@ def divide(
     kind = kind._replace(share=1.0)
     blocks = _proposed(inner, scopes, kind, pull, seed)
     parts = blocks.labels
-    hopeful = keen | (
-        _saved(blocks, len(keen)) > (C.hope - 1) * blocks.naming(blocks.scopes, len(keen))
-    )
+    hopeful = keen | _hopeful(blocks, len(keen))
     work = 0
     if known is not None:
         work = _try(best, inner, known, scopes, kind)
@@ -68,7 +66,7 @@ def divide(
         for more in in_turn(range(TRIES), futile):
             before = best.saved.copy()
             for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
-                work += _try(best, inner, parts, scopes, kind)
+                work += _try(best, inner, parts, scopes, kind, rough=True)
             if not (faint := best.saved > before).any():
                 break
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
@@ -101,12 +99,19 @@ def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, s
     return blocks.relabelled(new, scopes_of(new, scopes))
 
 
-def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, kind: Kind) -> int:
+def _try(
+    best: Division,
+    inner: Frozen,
+    parts: np.ndarray,
+    scopes: np.ndarray,
+    kind: Kind,
+    rough: bool = False,
+) -> int:
     """Polish the parts proposed for some scopes, and keep them where they are the best yet."""
     if parts.max() < 0:
         return 0
     inner = inner if parts.min() >= 0 else within(inner, np.where(parts < 0, parts, scopes))
-    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes)
+    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes, rough=rough)
     found.saved[found.saved < best.saved + C.margin * (best.saved > C.margin)] = 0
     better, shift = (found.saved > best.saved)[scopes], best.beliefs["label"].max() + 1
     for field in ("label", "rival"):
@@ -116,14 +121,20 @@ def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, k
     return found.work
 
 
-def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Division:
-    """Alternate belief propagation with merges, while they change anything."""
+def polished(
+    blocks: Blocks, scopes: np.ndarray, merging: bool = True, rough: bool = False
+) -> Division:
+    """Alternate belief propagation with merges, while they change anything. A `rough` proposal is
+    given up unless it is hopeful after one sweep."""
     beliefs, count, work = certain(blocks.labels, 0.8), int(scopes.max()) + 1, 0
     while True:
         for _ in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
             infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
+            if rough and not _hopeful(blocks, count).any():
+                return Division(beliefs, np.zeros(count), work)
+            rough = False
             if np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes):
                 break
         if not merging:
@@ -229,6 +240,11 @@ def compacted(beliefs: np.ndarray) -> np.ndarray:
     size = max(beliefs["label"].max(), beliefs["rival"].max()) + 2
     used = np.bincount(beliefs["label"] + 1, minlength=size)[1:] > 0
     return regrouped(beliefs, np.where(used, used.cumsum() - 1, -1))
+
+
+def _hopeful(blocks: Blocks, count: int) -> np.ndarray:
+    """In which scopes the parts earn more of their labels' cost than they would in noise."""
+    return _saved(blocks, count) > (C.hope - 1) * blocks.naming(blocks.scopes, count)
 
 
 def _saved(blocks: Blocks, count: int) -> np.ndarray:
