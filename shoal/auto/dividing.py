@@ -66,7 +66,7 @@ def divide(
         for more in in_turn(range(TRIES), futile):
             before = best.saved.copy()
             for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
-                work += _try(best, inner, parts, scopes, kind, rough=True)
+                work += _try(best, inner, parts, scopes, kind)
             if not (faint := best.saved > before).any():
                 break
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
@@ -99,19 +99,12 @@ def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, s
     return blocks.relabelled(new, scopes_of(new, scopes))
 
 
-def _try(
-    best: Division,
-    inner: Frozen,
-    parts: np.ndarray,
-    scopes: np.ndarray,
-    kind: Kind,
-    rough: bool = False,
-) -> int:
+def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, kind: Kind) -> int:
     """Polish the parts proposed for some scopes, and keep them where they are the best yet."""
     if parts.max() < 0:
         return 0
     inner = inner if parts.min() >= 0 else within(inner, np.where(parts < 0, parts, scopes))
-    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes, rough=rough)
+    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes)
     found.saved[found.saved < best.saved + C.margin * (best.saved > C.margin)] = 0
     better, shift = (found.saved > best.saved)[scopes], best.beliefs["label"].max() + 1
     for field in ("label", "rival"):
@@ -121,20 +114,17 @@ def _try(
     return found.work
 
 
-def polished(
-    blocks: Blocks, scopes: np.ndarray, merging: bool = True, rough: bool = False
-) -> Division:
-    """Alternate belief propagation with merges, while they change anything. A `rough` proposal is
-    given up unless it is hopeful after one sweep."""
+def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Division:
+    """Alternate belief propagation with merges, while they change anything. Parts that are not
+    hopeful after one sweep get no more."""
     beliefs, count, work = certain(blocks.labels, 0.8), int(scopes.max()) + 1, 0
     while True:
-        for _ in range(C.sweeps):
+        for sweep in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
             infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
-            if rough and not _hopeful(blocks, count).any():
-                return Division(beliefs, np.zeros(count), work)
-            rough = False
+            if not sweep and not _hopeful(blocks, count).any():
+                break
             if np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes):
                 break
         if not merging:
