@@ -6,13 +6,6 @@ import pytest
 
 from tests.support import require
 
-# These run first, so that the quick ones fill the cores at the end.
-SLOWEST = ["kafka", "cluster", "view", "temporal", "engine"]
-
-
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: [*SLOWEST, folder := item.path.parent.name].index(folder))
-
 
 def pytest_collection_finish():
     gc.freeze()  # Else every full collection walks through all that has been imported.

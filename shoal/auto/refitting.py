@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from shoal.algorithms.arrays import distinct, renumber
+from shoal.algorithms.arrays import renumber
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.lineage import trace
 from shoal.auto.constants import C
@@ -52,13 +52,17 @@ def refitting(
 ) -> tuple[int, Refit | None]:
     """The entries of all the active nodes, and what `refit` makes of them."""
     frozen = reader.reviewed_ties(shard, slots)
-    tries = [(pull, 1.0), (pull, C.change), (HABITUAL, 2.0), (HABITUAL, C.change)]
-    for some in in_turn(tries, futile):
-        if not (found := refit(frozen, labels, some, kind, pull, *given)):
+    for tries in in_turn(proposals(pull), futile):
+        if not (found := refit(frozen, labels, tries, kind, pull, *given)):
             return len(frozen.entries), None
         new, gain = found
     blocks = Blocks.of(frozen, new, kind)
     return len(frozen.entries), Refit(new, gain, blocks.inside_shares(), blocks.mark_sample())
+
+
+def proposals(pull: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """Each is Louvain with some pull and resolution."""
+    return [(pull, 1.0), (pull, C.change), (HABITUAL, 2.0), (HABITUAL, C.change)]
 
 
 def refit(
@@ -71,9 +75,9 @@ def refit(
     seed: int,
     price: float,
 ) -> tuple[np.ndarray, float] | None:
-    """Labels that are better than these, and by how many nats. Each of the `tries` is Louvain with
-    some pull and resolution. Moving a node has a `price` for each of its ties, so that two
-    descriptions of about the same length do not take turns."""
+    """Labels that are better than these, from some of the `proposals`, and by how many nats. Moving
+    a node has a `price` for each of its ties, so that two descriptions of about the same length do
+    not take turns."""
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
     k = k and min(k, frozen.n)
@@ -96,7 +100,7 @@ def refit(
     new = compacted(best.beliefs)["label"] if best.saved[0] > 0 or k else whole
     if k and count != k:
         return new, max(float(best.saved[0]), 0.0)
-    if len(distinct(labels.astype(np.int64) << 32 | new)) == count == new.max() + 1:
+    if new.max() + 1 == count and not _spans(labels, new):  # They are the same.
         return None
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
     continues = trace(labels, new, count, int(new.max()) + 1).continues

@@ -73,6 +73,7 @@ def test_labels_are_the_same_through_kills_and_changes_of_number(cluster, tmp_pa
         until(lambda: not any(client.run(sites).values()))
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_is_lost_and_then_passed_over(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr("shoal.cluster.session.PATIENCE", 4)
     dask, stream, path = cluster(2), habits(4), tmp_path / "saved.shoal"
@@ -112,6 +113,7 @@ with ExitStack() as stack:
 """
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_cut_off(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "ip", "link"]).returncode:
         pytest.skip("this system gives no network namespaces")

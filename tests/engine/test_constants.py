@@ -20,7 +20,7 @@ from shoal.auto.description import Blocks, Kind
 from shoal.auto.frozen import CLASSES
 from shoal.auto.marks import Marks
 from shoal.auto.model import rates_of
-from shoal.auto.refitting import refit
+from shoal.auto.refitting import proposals, refit
 from tests.engine import checks
 from tests.engine.checks import calls, days, settled
 from tests.engine.streams import clique, draw, feed, tracked
@@ -228,7 +228,8 @@ def doubt_wins_back_part_of_the_cost_of_labels(seed):
 
 def labels_rest_where_any_boundary_would_do(seed):
     rng, source = np.random.default_rng(seed), np.repeat(np.arange(400), 20)
-    given, moves = (EDGES, np.ones((CLASSES, CLASSES)), None), 0
+    pull = np.ones((CLASSES, CLASSES))
+    given, moves = (proposals(pull), EDGES, pull, None), 0
     for _ in range(8):
         circle = np.column_stack([source, (source + rng.integers(1, 50, len(source))) % 400])
         frozen = frozen_ties(tracked([circle], k=1))[0]

@@ -12,6 +12,7 @@ from shoal.connectors.files.reading import Reading
 TIME_FIRST, TIME_LAST = "time,source,target", "source,target,time"
 
 
+@pytest.mark.slow
 def test_the_school_classes_are_found(shoal_command, data, tmp_path):
     log, out = data / "temporal/High-School_data_2013.csv.gz", tmp_path / "run.csv"
     result = shoal_command("track", log, "--columns", TIME_FIRST, "--window", "20s", "--out", out)

@@ -102,6 +102,7 @@ def test_a_delete_is_doubted_when_the_key_holds_one_end(captured):
     assert len([reason for reason in reasons if "deletes a row" in reason]) == 3
 
 
+@pytest.mark.slow
 def test_the_daemon_holds_the_tables_rows_through_a_restart(stage, captured):
     stage.create()
     records = captured("wrapped", "whole")

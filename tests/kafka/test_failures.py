@@ -102,6 +102,7 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(stage, stream):
     assert daemon.metrics()["shoal_checkpoint_fallbacks_total"] == 1
 
 
+@pytest.mark.slow
 def test_broker_restart(stage, stream, broker):
     """One daemon is running when the broker dies, and another starts while it is down."""
     stage.client.create(f"{stage.out}-2")
@@ -200,6 +201,7 @@ def test_offsets_gone_through_retention(stage, stream):
     assert "Traceback" not in daemon.log
 
 
+@pytest.mark.slow
 def test_where_there_are_no_locks_the_later_daemon_wins(stage, stream):
     no_locks = "import fcntl; fcntl.flock = lambda *arguments: None"
     stage.send(stream, 0, 20)
@@ -211,6 +213,7 @@ def test_where_there_are_no_locks_the_later_daemon_wins(stage, stream):
     assert stage.output(second, 59) == truth()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_serves_one_daemon_and_one_window(stage, stream):
     stage.send(stream)
     first = stage.daemon().start()

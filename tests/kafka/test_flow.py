@@ -110,6 +110,7 @@ def test_windows_wait_for_every_partition_and_back_pressure_bounds_them(stage):
     assert stage.output(daemon, 39) == expected(stream)
 
 
+@pytest.mark.slow
 def test_windows_that_the_clock_closed_are_the_same_after_a_crash(stage):
     """One partition stays empty, and the other ends in a transaction's marker."""
     stage.create(partitions=2)

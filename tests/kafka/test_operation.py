@@ -50,6 +50,7 @@ def test_backfill_then_live(stage):
     assert daemon.metrics()["shoal_skipped_edges_total"] == skipped
 
 
+@pytest.mark.slow
 def test_where_a_new_daemon_starts(stage):
     stream = snapshots(9)
     stage.create()

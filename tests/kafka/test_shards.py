@@ -14,6 +14,7 @@ from tests.support import IMPORTABLE
 IMPATIENT = "import shoal.cluster.session as s\ns.PATIENCE = 4"
 
 
+@pytest.mark.slow
 def test_kills_a_freeze_and_changes_of_number(stage):
     stage.create(partitions=3)
     stream, tracking = snapshots(60), {"shards": 2}

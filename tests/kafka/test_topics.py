@@ -206,6 +206,7 @@ def identity_provider():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_oauth_past_a_mute_bootstrap_server(stage, broker, identity_provider):
     stream = snapshots(5)
     stage.create()

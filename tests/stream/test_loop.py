@@ -20,6 +20,7 @@ from shoal.stream.protocols import Progress, Rejected, Source, TransactionalSink
 from shoal.stream.update import Update
 from shoal.stream.watermark import Disorder
 from tests.stream.fakes import Digest, Kept, Listed, batch
+from tests.support import seeds
 
 
 class World:
@@ -120,7 +121,7 @@ def make(monkeypatch, tmp_path):
     return make
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40, quick=12))
 def test_nothing_is_lost_or_repeated_wherever_it_crashes(make, seed, tmp_path, monkeypatch):
     by_key = seed % 2
     world, new_loop = make(seed, 1 if by_key else 2, tuple("abc") if by_key else (None,))
