@@ -61,7 +61,7 @@ class Constants(NamedTuple):
     effort: float = 1.0
     """The entries that reviews of the whole memory may read for each new one,"""
     allowance: float = 300_000
-    """and in each round besides, so that a small graph is searched well. A large one gets less."""
+    """and in each round besides, which is what lets a small graph be searched thoroughly."""
     job: int = 400_000
     """The entries in two reviews side by side: they fit the cache. A graph of more is large."""
     growth: float = 0.1

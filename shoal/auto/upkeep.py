@@ -45,7 +45,7 @@ class Upkeep(Stored):
         """Do what is due among these active slots, after so many rounds."""
         engine, entries, jobs = self._engine, self._engine.ties.entries, self.jobs
         quota = max(C.job / 2, elapsed * engine.population)
-        allowance = C.allowance * min(elapsed, 1) / max(engine.reviews / 2, 1)
+        allowance = C.allowance * min(elapsed, 1) * min(C.store / max(entries, 1), 1)
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         changed = False
         if lots := schedule.due_lately(engine, elapsed):
