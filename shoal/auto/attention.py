@@ -9,7 +9,7 @@ from numpy import float32, uint32, uint64
 
 from shoal.algorithms.approximate import exp, log
 from shoal.algorithms.hashing import AHEAD
-from shoal.algorithms.jit import kernel, prefetch
+from shoal.algorithms.jit import kernel, pick, prefetch
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto.constants import C
@@ -45,6 +45,8 @@ HEARD = np.dtype(
     ]
 )
 DOUBTED, BURSTING, SURER = 1, 2, 4
+# A node's records are fetched this many nodes before its turn.
+NEXT = 8
 # Novelty is tallied in whole parts, so that the sum is the same on any number of threads or shards.
 UNIT = 1024
 # A row is read again only after contacts of this share of its length, so that long ones stay cheap.
@@ -86,35 +88,29 @@ def _hear(
 ) -> None:
     """Also count the entries by kind and by whether they are inside; the last row of `tallies` has
     their novelty. A contact is at least as novel as `census`. `votes` is room for a node's novelty
-    with each community."""
+    with each community, in which an edge that ends counts against."""
     last, least = uint64(len(entries) - 1), float32(census)
-    away = strange = familiar = ended = 0  # The tallies before this node's.
     for place, node in enumerate(nodes):
+        soon = nodes[min(place + NEXT, len(nodes) - 1)]
+        prefetch(labels, soon)
+        prefetch(watches, soon)
         own, sums, total, rival = labels[node], heard[place], float32(0), float32(0)
-        span = range(uint64(starts[place]), uint64(starts[place + 1]))
+        span, away, new, strange = range(uint64(starts[place]), uint64(starts[place + 1])), 0, 0, 0
         for at in span:
             prefetch(labels, entries[min(at + uint64(AHEAD), last)] >> 1)
-            theirs, weight = labels[uint32(entries[at] >> 1)], max(novelty[at], least)
-            tallies[kinds[at], uint32(theirs == own)] += 1
-            votes[uint32(theirs + 1)] += weight
-            total += weight
-        outside = 0
-        for kind in range(IGNORED + 1):
-            outside += tallies[kind, 0]
+            theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
+            weight, apart = max(novelty[at], least), theirs != own
+            tallies[kind, uint32(not apart)] += 1
+            votes[uint32(theirs + 1)] += pick(kind == ENDED, -weight, weight)
+            total, away = total + weight, away + apart
+            new, strange = new + (kind == NEW), strange + (apart & (kind == NEW))
         sums.count, sums.news = starts[place + 1] - starts[place], total
-        sums.away, sums.strange = outside - away, tallies[NEW, 0] - strange
-        sums.new = sums.strange + float32(tallies[NEW, 1] - familiar)
-        sums.proof = votes[own + 1] - votes[watches[node].before + 1]
-        home = votes[own + 1] - float32(2 * (tallies[ENDED, 1] - ended))
-        away, strange, familiar, ended = (
-            outside,
-            tallies[NEW, 0],
-            tallies[NEW, 1],
-            tallies[ENDED, 1],
-        )
+        sums.away, sums.new, sums.strange = away, new, strange
+        home, inside = votes[own + 1], max(votes[own + 1], float32(0))
+        sums.proof = home - votes[watches[node].before + 1]
         if own >= 0:
-            tallies[IGNORED + 1, 0] += int(UNIT * (total - votes[0] - max(home, float32(0))))
-            tallies[IGNORED + 1, 1] += int(UNIT * max(home, float32(0)))
+            tallies[IGNORED + 1, 0] += int(UNIT * (total - abs(votes[0]) - inside))
+            tallies[IGNORED + 1, 1] += int(UNIT * inside)
         votes[own + 1] = 0
         for at in span:
             theirs = uint32(labels[uint32(entries[at] >> 1)] + 1)
@@ -135,6 +131,7 @@ def heed(
     horizon: float,
     now: float,
     ceiling: float,
+    standing: float,
     noise: float,
     breaking: float,
     news: np.ndarray,
@@ -143,9 +140,15 @@ def heed(
     """Lower each node's margin by a bound on what its news can say against its label, and flag it.
 
     Also writes each node's novelty. Good news raises the confidence of the rest. Marks can say
-    about `noise` nats each, and a contact elsewhere can break a habit by `breaking` more.
+    about `noise` nats each, and a contact elsewhere can break a habit by `breaking` more. A
+    margin is at most the `ceiling`, which is the cost of a move, and what `standing` edges say.
     """
     for place, node in enumerate(nodes):
+        soon = nodes[min(place + NEXT, len(nodes) - 1)]
+        prefetch(watches, soon)
+        prefetch(beliefs, soon)
+        prefetch(rows, soon)
+        prefetch(labels, soon)
         own, watch, belief, sums = labels[node], watches[node], beliefs[node], heard[place]
         watch.joined = watch.joined or now
         young = now - watch.joined < C.burst or own < 0 or rates[own].prior > 1 - 1e-6
@@ -155,16 +158,20 @@ def heed(
         if own < 0:
             flags[place] = DOUBTED
         else:
-            gain = sums.lead * log(max(rates[own].ratio, float32(1)))
+            support = log(max(rates[own].ratio, float32(1)))
+            gain = sums.lead * support
             gain -= noise * math.sqrt(count) + breaking * max(
                 2.0 * float(sums.away) - float(count), 0.0
             )
-            belief.margin = min(belief.margin, ceiling) + gain
+            most = ceiling + standing * length * rates[own].inside * support
+            belief.margin = min(belief.margin, most) + gain
             if belief.margin < (C.sure if gain <= 0 else C.sure / 2):
                 least = LEAST_HUB_NEWS if belief.hub > 0.5 else LEAST_NEWS
                 flags[place] = DOUBTED * (watch.unread >= least * length)
             elif gain > 0 and belief.hub < 0.5:
-                sure, was = 1 / (1 + exp(-min(belief.margin, ceiling))), belief.sure
+                was = belief.sure
+                against = (1 - was) / max(was, 1e-9) * exp(-min(gain, 60))
+                sure = 1 / (1 + max(against, exp(-min(belief.margin, ceiling))))
                 confidence[node] = belief.sure = max(was, sure)
                 belief.doubt = min(belief.doubt, 1 - belief.sure)
                 flags[place] = SURER * (belief.sure > was)

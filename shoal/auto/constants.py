@@ -42,6 +42,8 @@ class Constants(NamedTuple):
     # Decisions
     sure: float = 4.0
     """The log-odds above which a node's row is not read again."""
+    shelter: float = 8.0
+    """A node in two communities is labelled with the other once that leads by so many nats."""
     margin: float = 3.0
     """The nats that any change must save: chance gives that once in 20 tries."""
     refund: float = 0.75

@@ -99,6 +99,10 @@ class Engine(Stored):
         return min(-math.log(self.estimates.unusual), C.margin) * self.grown
 
     @property
+    def standing(self) -> float:
+        return STANDING * self.ties.lasting
+
+    @property
     def faint(self) -> bool:
         """Whether there are a few communities, whose ties say little and whose members stay."""
         moved = self.drift.hazard * (self.ties.clock - self.ties.horizon)
@@ -112,8 +116,8 @@ class Engine(Stored):
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
         chain = Chain(
-            *(self.drift.hazard, self.inertia, self.inertia**self.grown, self.ties.memory),
-            *(self.breaking, *self.estimates.durations, self.ties.lasting * STANDING),
+            *(self.drift.hazard, self.inertia, self.inertia**self.grown, C.shelter * self.inertia),
+            *(self.ties.memory, self.breaking, *self.estimates.durations, self.standing),
         )
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
 

@@ -90,6 +90,14 @@ class Labels(Stored):
         slots = slots[self.beliefs["margin"][slots] < C.sure]
         return slots[self.beliefs["hub"][slots] < expit(C.sure)]
 
+    def unseated(self, slots: np.ndarray, now: float, elapsed: float) -> np.ndarray:
+        """Those of these nodes who have come to their community in the `elapsed` rounds, or lately
+        and have had contacts since. Hubs have no circle."""
+        slots = slots[self.watches["labelled"][slots] > max(now - C.recent, C.tick)]
+        watches = self.watches.take(slots)
+        slots = slots[(watches["labelled"] >= now - elapsed) | (watches["unread"] > 0)]
+        return slots[self.profiles["label"][slots] >= 0]
+
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
         """Take these nodes' new posteriors. With a given k, no community shrinks to one."""
         membership = self._membership

@@ -205,6 +205,7 @@ class Auto(Method):
             float(ties.horizon),
             float(ties.clock),
             ceiling,
+            engine.standing,
             noise,
             engine.breaking,
         )

@@ -36,6 +36,8 @@ class Chain(NamedTuple):
     """By how much bursts make evidence look stronger than it is."""
     loyalty: float
     """The odds by which another community must lead for a label to change."""
+    shelter: float
+    """The most nats that being in two communities adds to those odds."""
     memory: float
     """The rounds that ties are kept. A label that is older than that is evidence too."""
     breaking: float
@@ -51,7 +53,7 @@ class Model(NamedTuple):
     rates: np.ndarray
     lifts: np.ndarray
     """For each two classes of marks, their likelihood ratio, inside over between."""
-    chain: Chain = Chain(0.0, 1.0, 1.0, np.inf, 0.0, 0.0, 0.0, 0.0)
+    chain: Chain = Chain(0.0, 1.0, 1.0, np.inf, np.inf, 0.0, 0.0, 0.0, 0.0)
     after: np.ndarray = np.zeros(1, int)
     """For each age bin, that of the next snapshot."""
     trust: np.ndarray = np.ones(1, np.float32)

@@ -39,7 +39,7 @@ BELIEF = np.dtype(
         ("doubt", "f4"),  # The chance that the rival is right.
         ("settled", "f4"),  # In: rounds for which it has had the label. Out: since it moved.
         ("hub", "f4"),  # The chance that it has belonged to no community all along.
-        ("margin", "f4"),  # Log-odds of the label, which news wears away until the next visit.
+        ("margin", "f4"),  # Log-odds of the label alone over any other, which news wears away.
     ]
 )
 REST, BOTH, NONE, STATES = range(CANDIDATES, CANDIDATES + 4)
@@ -204,17 +204,18 @@ def _run(chains: Any, table: np.ndarray, hazard: float32, trust: np.ndarray, cou
 
 
 @inline
-def _conclude(chains: Any, lane: int, names: np.ndarray, loyalty: float, belief: Any) -> None:
+def _conclude(chains: Any, lane: int, names: np.ndarray, chain: Chain, belief: Any) -> None:
     """The node keeps its label unless another is likelier than that, alone or with a second.
-    A hub keeps its label for as long as it is likely one."""
+    A second shelters it only so far. A hub keeps its label for as long as it is likely one."""
     posterior, stayed, scale = (
         chains.posterior[:, lane],
         chains.stayed[:, lane],
         1 / chains.total[lane],
     )
     best, rival, unmoved = 0, -1, 1e-30
-    keep = posterior[0] + posterior[BOTH] + posterior[NONE] * (belief.hub > 0.5)
-    keep = loyalty * keep if names[0] >= 0 else -1
+    shared = min(posterior[BOTH], posterior[0] * exp(float32(min(chain.shelter, 60))))
+    keep = posterior[0] + shared + posterior[NONE] * (belief.hub > 0.5)
+    keep = chain.loyalty * keep if names[0] >= 0 else -1
     for state in range(1, CANDIDATES):
         if names[state] >= 0 and posterior[state] > keep:
             best, keep = state, posterior[state]
@@ -230,7 +231,10 @@ def _conclude(chains: Any, lane: int, names: np.ndarray, loyalty: float, belief:
     belief.label, belief.rival = names[best], names[rival] if rival >= 0 else -1
     belief.sure = (posterior[best] + posterior[BOTH] / 2 * (best < 2)) * scale
     belief.doubt = (posterior[rival] + posterior[BOTH] / 2 * (rival < 2)) * scale * (rival >= 0)
-    belief.margin = log((belief.sure + 1e-9) / (max(1 - belief.sure, 0) + 1e-6))
+    against = 1e-20
+    for state in range(STATES):
+        against += posterior[state] * scale * (state != best and state != BOTH)
+    belief.margin = log(posterior[best] * scale + 1e-20) - log(against)
 
 
 @kernel
@@ -279,4 +283,4 @@ def _infer(
         for lane, place in enumerate(some):
             found[place] = owns[place]
             if names[lane, 1] >= 0 or (names[lane, 0] >= 0 and starts[place] < starts[place + 1]):
-                _conclude(chains, lane, names[lane], chain.loyalty, found[place])
+                _conclude(chains, lane, names[lane], chain, found[place])

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from shoal.algorithms.arrays import ranks
 from shoal.auto.changes import judged
 from shoal.auto.constants import C
 from shoal.auto.description import Blocks
@@ -107,17 +108,19 @@ def _splits(
     families = scopes_of(circles["label"], blocks.labels)
     fine, groups = merged(fine, families, Doubts.of(circles))
     wholes = scopes_of(groups, families)
+    # A part that cannot stand alone, as of hubs, stays with the largest.
+    order = np.argsort(fine.sizes, kind="stable")
+    largest = scopes_of(wholes[order], order)[wholes]
+    if not (sound := fine.sound(fine.sizes[largest])).all():
+        kept = ranks(np.where(sound, np.arange(len(wholes)), largest))
+        fine, groups, wholes = fine.joined(kept), kept[groups], scopes_of(kept, wholes)
     if len(wholes) == len(blocks.scopes):
         return None, blocks
     refunds = refunds_of(
         regrouped(circles, groups), blocks.labels, fine.naming(wholes, len(blocks.scopes))
     )
     change = judged(job, others, fine, fine.joined(wholes), wholes, refunds, 1)
-    # A part that cannot stand alone, as of hubs, stays with the largest.
-    order, kept = np.argsort(fine.sizes, kind="stable"), np.arange(len(wholes))
-    largest = scopes_of(wholes[order], order)
-    kept = np.where(fine.sound(fine.sizes[largest[wholes]]), kept, largest[wholes])
-    return change and change._replace(parts=kept[groups[circles["label"]]]), fine
+    return change and change._replace(parts=groups[circles["label"]]), fine
 
 
 def _suspects(job: Job, blocks: Blocks) -> np.ndarray:

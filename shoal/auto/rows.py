@@ -141,7 +141,8 @@ def absorb(
         if again and not wanted[place]:
             continue
         row, start, stop = rows[node], starts[place], starts[place + 1]
-        soon = rows[nodes[min(place + 2, len(nodes) - 1)]]
+        prefetch(rows, nodes[min(place + 12, len(nodes) - 1)])
+        soon = rows[nodes[min(place + 4, len(nodes) - 1)]]
         for line in range(0, min(soon.length, 256), 16):
             prefetch(codes, soon.start + line)
         for line in range(-2, min(soon.length, 72), 3):

@@ -63,14 +63,12 @@ class Upkeep(Stored):
             self._refit(slots)
         if engine.faint and entries * engine.count < max(self.credit, C.job):
             engine.propagate(slots)
-        elif self.credit > entries and engine.count > 1:
+        elif self.credit > entries and engine.count > 1 and not engine.large:
             doubted = engine.labels.doubted(slots)
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
         if engine.context.levels.finer:
-            since = max(engine.ties.clock - C.recent, C.tick)
-            new = slots[engine.labels.watches["labelled"][slots] > since]
-            engine.seat(new[engine.labels.profiles["label"][new] >= 0])
+            engine.seat(engine.labels.unseated(slots, engine.ties.clock, elapsed))
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
         if entries > 2 * self.ranked or self.unranked > patience * entries:
             self._rank(slots)
