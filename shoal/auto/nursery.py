@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from shoal.algorithms.arrays import distinct, groups
-from shoal.auto.births import SMALL, Births, Suspects, find_births
+from shoal.auto.births import find_births
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.frozen import RECENT_BIN
 from shoal.auto.model import Model
 from shoal.auto.reader import Reader
 from shoal.auto.shards import Shard
+from shoal.auto.weighing import SMALL, Births, Suspects
 from shoal.state.index import NO_SLOTS
 
 # The rounds whose new ties can make a birth.
