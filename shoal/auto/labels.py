@@ -1,9 +1,9 @@
 """Every node's belief and every community's record. Nothing else writes labels."""
 
+import math
 from typing import Literal, get_args
 
 import numpy as np
-from scipy.special import expit
 
 from shoal.algorithms.arrays import distinct, numbered, put, ranks
 from shoal.algorithms.lineage import trace
@@ -30,6 +30,8 @@ COMMUNITY = np.dtype(
     ]
 )
 NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, np.inf, 0, 0, -1), COMMUNITY)
+# The chance whose log-odds are `C.sure`.
+SURE = 1 / (1 + math.exp(-C.sure))
 NO_BELIEF = certain(np.array([-1]), 0.0)[0]
 NO_WATCH = np.array((0, 0, 0, 0, 0, 0, 0, -1, False), WATCH)
 NO_PROFILE = np.array((0, 0, 0, -1, -1), PROFILE)
@@ -87,8 +89,9 @@ class Labels(Stored):
 
     def doubted(self, slots: np.ndarray) -> np.ndarray:
         """Those of these nodes who are sure neither of their label nor of being a hub."""
-        slots = slots[self.beliefs["margin"][slots] < C.sure]
-        return slots[self.beliefs["hub"][slots] < expit(C.sure)]
+        beliefs = self.beliefs
+        slots = slots[(beliefs["margin"][slots] < C.sure) | (beliefs["sure"][slots] < SURE)]
+        return slots[beliefs["hub"][slots] < SURE]
 
     def unseated(self, slots: np.ndarray, now: float, elapsed: float) -> np.ndarray:
         """Those of these nodes who have come to their community in the `elapsed` rounds, or lately

@@ -96,6 +96,7 @@ class Auto(Method):
             self.engine.estimates.remembered = float(contacts.max())
         confidence = self._membership.confidence.copy()
         self._take_labels()
+        self._await_ties()
         self._membership.confidence[:] = confidence
 
     def parameters(self) -> dict[str, Any]:
@@ -168,25 +169,32 @@ class Auto(Method):
         return [(int(belief["rival"]), float(belief["doubt"]))] if belief["rival"] >= 0 else []
 
     def _initialise(self) -> None:
-        """Start from a given Partition, or from a static method on the first edges. Given labels
-        count as older than the memory, and so are evidence themselves."""
+        """Start from a given Partition, or from a static method on the first edges."""
         membership, slots = self._membership, self.engine.ties.present()
-        if self._init != "given":
+        if self._init == "given":
+            self._take_labels(lasted=2 * C.memory)
+            self._await_ties()
+        else:
             given = slots, self._listing(), self.initialiser()
             membership.assign(slots, self.engine.shards.job(_first_labels, *given))
-        self._take_labels(lasted=2 * C.memory * (self._init == "given"))
+            self._take_labels()
 
     def _take_labels(self, lasted: float = 0.0) -> None:
-        """They are not searched until their communities have recent ties of their own."""
+        """Believe `Membership`'s labels. Those that have outlasted the memory are evidence."""
         engine, labels, membership = self.engine, self.engine.labels, self._membership
         slots = np.flatnonzero(membership.labels >= 0).astype(np.int32)
         labels.restart(slots, engine.ties.clock - lasted)
         engine.refit()
         inside = self.summed(partial(_ends_inside, membership.labels, len(membership.sizes)))
         labels.communities["inside"] = (inside + C.shrinkage) / (engine.volumes + C.shrinkage + 1)
-        labels.communities["unsearched"] = -C.recent * membership.sizes
-        self.upkeep.unfitted = -C.recent * float(membership.sizes.sum())
         engine.refit()
+
+    def _await_ties(self) -> None:
+        """Labels that rest on other ties than these are not searched until their communities have
+        recent ties of their own."""
+        owed = C.recent * self._membership.sizes
+        self.engine.labels.communities["unsearched"] = -owed
+        self.upkeep.unfitted = -float(owed.sum())
 
     def _glance(self, nodes: np.ndarray, entries: int) -> tuple[np.ndarray, ...]:
         """The flags and the novelty of a snapshot's nodes, and the tallies of its entries."""

@@ -1,7 +1,7 @@
 """What happened in one graph, in memory that does not grow with the length of the run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from shoal.report.series import Events, Series
 from shoal.report.traffic import Traffic
 from shoal.state.checkpoint import Tree
 from shoal.state.partition import Partition
+from shoal.state.stored import grown
 from shoal.stream.messages import CONFIDENCE_DIGITS
 from shoal.stream.tracker import Tracker
 from shoal.stream.update import Event, Update
@@ -140,7 +141,7 @@ class Timeline:
             self.pace = min(self.pace or math.inf, time - self.span[1])
         if forgotten or changes.keys() - self.history.logs.keys() or any(changes.values()):
             gone, known = self._forget(forgotten), len(self.history.names)
-            numbers = {moved: self._number(moved) for moved in dict.fromkeys(changes.values())}
+            numbers = self._numbered(changes.values())
             revised = self._revised(events)
             logs = {}
             for level, moved in changes.items():
@@ -217,6 +218,15 @@ class Timeline:
     def _parts(self) -> dict[str, Events | Series | Traffic]:
         return {name: getattr(self, name) for name in ("events", "counts", "trends", "traffic")}
 
+    def _numbered(self, changes: Iterable[Partition]) -> dict[Partition, np.ndarray]:
+        """The numbers of each one's nodes. Levels often list the same nodes."""
+        found: dict[Partition, np.ndarray] = {}
+        for moved in changes:
+            same = (numbers for other, numbers in found.items() if _same_nodes(moved, other))
+            numbers = next(same, None)
+            found[moved] = self._number(moved) if numbers is None else numbers
+        return found
+
     def _number(self, moved: Partition) -> np.ndarray:
         """The nodes' numbers, with the next free ones for the new."""
         _, names, numbers = self.history
@@ -250,9 +260,8 @@ class Timeline:
         old = self.history.at(level)
         start, end = len(old.moves), len(old.moves) + len(new)
         if level not in self._buffers or end > len(self._buffers[level]):
-            self._buffers[level] = np.empty(end * 3 // 2, MOVE)
-            self._buffers[level][:start] = old.moves
-        self._buffers[level][start:end] = new
+            self._buffers[level] = grown(old.moves, end * 3 // 2 + 1)
+        self._buffers[level][start:end].view(np.uint8)[:] = new.view(np.uint8)
         return old._replace(moves=self._buffers[level][:end])
 
     def _publish(self, logs: dict[Level, Log]) -> None:
@@ -274,6 +283,10 @@ def _step(time: float, _: int, label: int, confidence: float, revised: bool) -> 
         "community": label,
         "confidence": None if math.isnan(confidence) else round(confidence, CONFIDENCE_DIGITS),
     } | ({"revised": True} if revised else {})
+
+
+def _same_nodes(one: Partition, other: Partition) -> bool:
+    return np.array_equal(one.nodes, other.nodes) and np.array_equal(one.side, other.side)
 
 
 def _alike(one: Partition, other: Partition) -> bool:
