@@ -77,8 +77,9 @@ def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
     watches, now = engine.labels.watches, engine.ties.clock
     numbers = engine.context.membership.labels[slots]
     young, fresh = (watches[time][slots] > now - BIRTH_WINDOW for time in ("joined", "labelled"))
-    # A known node is named among the suspects; a new one, among those with its label.
-    peers = np.where(young & (numbers >= 0), np.bincount(numbers + 1)[numbers + 1], len(slots))
+    peers = np.full(len(slots), len(slots))
+    if (placed := young & (numbers >= 0)).any():
+        peers[placed] = _newcomers(engine, slots)[numbers[placed]]
     moving = -np.log(max(engine.drift.hazard, C.hazard / 10) * BIRTH_WINDOW) * ~young
     rounds = min(now + engine.ties.step, max(BIRTH_WINDOW, engine.ties.step))
     moved = fresh & (young | watches["jumped"][slots])
@@ -86,6 +87,16 @@ def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
     given = facts, ends, engine.sizes, engine.model(), seed
     with engine.shards.placing(slots):
         return engine.shards.job(_births, engine.reader(), slots, *given)
+
+
+def _newcomers(engine: Engine, slots: np.ndarray) -> np.ndarray:
+    """For each community, the new nodes among whom one of these suspects is named. Those who wait
+    were picked for their ties, out of all that are new, who may be suspects no more."""
+    watches = engine.labels.watches
+    if (watches["surprise"][slots] == np.inf).any():
+        slots = distinct(slots, engine.ties.present())
+    slots = slots[watches["joined"][slots] > engine.ties.clock - BIRTH_WINDOW]
+    return np.bincount(engine.labels.numbers[slots] + 1)[1:]
 
 
 def _births(
