@@ -9,7 +9,7 @@ from numpy import float32, uint32, uint64
 
 from shoal.algorithms.approximate import exp, log
 from shoal.algorithms.hashing import AHEAD
-from shoal.algorithms.jit import kernel, pick, prefetch
+from shoal.algorithms.jit import kernel, prefetch
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
 from shoal.auto.constants import C
@@ -101,7 +101,7 @@ def _hear(
             theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
             weight, apart = max(novelty[at], least), theirs != own
             tallies[kind, uint32(not apart)] += 1
-            votes[uint32(theirs + 1)] += pick(kind == ENDED, -weight, weight)
+            votes[uint32(theirs + 1)] += weight * float32(1 - 2 * (kind == ENDED))
             total, away = total + weight, away + apart
             new, strange = new + (kind == NEW), strange + (apart & (kind == NEW))
         sums.count, sums.news = starts[place + 1] - starts[place], total

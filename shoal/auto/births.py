@@ -7,7 +7,7 @@ from shoal.auto.constants import C
 from shoal.auto.description import summed
 from shoal.auto.dividing import EVEN, cluster, graph_of, within
 from shoal.auto.model import Model
-from shoal.auto.weighing import Births, Suspects, placed, weigh
+from shoal.auto.weighing import Births, Suspects, weigh
 
 
 def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
@@ -33,15 +33,13 @@ def find_births(suspects: Suspects, model: Model, seed: int) -> Births | None:
         return None
     core[~dense], frozen = -1, frozen.only(np.repeat(dense, degrees))
     inner, own = within(inner, core), own * dense
-    suspects = placed(suspects._replace(frozen=frozen), model)
     inside, volumes, squares = (np.bincount(pieces, each) for each in (own, degrees, degrees**2))
     ratios = np.maximum(inside * ends / np.maximum(volumes**2 - squares, 1e-9), 1.01)
     scales = volumes**2 / np.maximum(inside, 1) / ends
     resolutions = (ratios - 1) / np.log(ratios) * scales + 1e-9
     parts = cluster(graph_of(inner, EVEN), pieces, seed, resolutions)
-    whole, divided = (
-        weigh(suspects, model, np.where(core < 0, core, each)) for each in (pieces, parts)
-    )
+    groupings = [np.where(core < 0, core, each) for each in (pieces, parts)]
+    whole, divided = weigh(suspects._replace(frozen=frozen), model, groupings)
     homes = np.zeros(frozen.n, int)
     homes[parts] = pieces
     finer = summed(divided.evidence, homes, frozen.n) > whole.evidence

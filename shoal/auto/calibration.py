@@ -36,17 +36,19 @@ class Calibration(Stored):
     """Running means, in which a review's ties stand for their share of all, or for more if they
     are a large sample."""
 
-    FIELDS = "dispersion centre spread cohorts repeats entries sums histograms lifts noise"
+    FIELDS = "dispersion centre spread cohorts usual entries sums histograms lifts noise"
 
     def __init__(self) -> None:
         self.dispersion = 1.0
         """The variance of a tie's contacts over their mean, or 1 if that is less."""
         self.centre, self.spread = 0.0, 1.0
         """The mean log weight, and the spread of what is left of it after both ends' usual."""
-        self.cohorts = np.zeros((2, 2, COHORTS))
-        """Ties and their repeats: by when they began, and by how busy their ends are."""
-        self.repeats = np.zeros((2, COHORTS), np.float32)
-        """The two factors of a tie's usual repeats."""
+        self.cohorts = np.zeros((2, 3, COHORTS))
+        """Ties, and the sums of a mark, for each row of `usual`."""
+        self.usual = np.zeros((3, COHORTS), np.float32)
+        """The two factors of a tie's usual repeats: by when it began, and by how busy its ends are.
+        Then by the latter, its log weight beyond its ends' usual: two busy nodes meet many times
+        in a snapshot, which neither's mean foretells."""
         self.entries = 0
         """The entries that there were when every node's profile was last written."""
         self.sums, self.histograms = np.zeros((2, 3)), np.zeros((2, CLASSES))
@@ -81,13 +83,14 @@ class Calibration(Stored):
         self.spread += share * float(scatter - self.spread)
 
         sample = slots[:: int(total) // SAMPLE + 1].copy()
-        given = arcs, ties.horizon, ties.clock
+        given = arcs, ties.horizon, ties.clock, float(mean)
         cohorts = sum(ties.shards.ask(_cohorts, sample, given=given).results)
         self.cohorts += cohorts - share * self.cohorts
-        counts, repeats = self.cohorts
-        typical = max(repeats[0].sum() / max(counts[0].sum(), 1), 1e-9)
-        means = (repeats + 1e-3 * typical) / (counts + 1e-3)
-        self.repeats = (means / [[typical], [1]]).astype(np.float32)
+        counts, marks = self.cohorts
+        typical = max(marks[0].sum() / max(counts[0].sum(), 1), 1e-9)
+        began, busy = (marks[:2] + 1e-3 * typical) / (counts[:2] + 1e-3)
+        weights = marks[2] / (counts[2] + C.shrinkage)
+        self.usual = np.array([began / typical, busy, weights], np.float32)
 
     def learn_lifts(self, sample: MarkSample) -> None:
         """Learn how marks differ inside and between."""
@@ -113,7 +116,7 @@ def _row_sums(shard: Shard, slots: np.ndarray, ways: int, horizon: float) -> np.
 
 def _cohorts(shard: Shard, slots: np.ndarray, *given: Any) -> np.ndarray:
     """Its terms have so few digits that their sum is exact, and so the same on any shards."""
-    cohorts = np.zeros((2, 2, COHORTS))
+    cohorts = np.zeros((2, 3, COHORTS))
     _sum_cohorts(slots, *shard.arena.arrays, shard.known.profiles, *given, cohorts)
     return cohorts
 
@@ -159,6 +162,7 @@ def _sum_cohorts(
     arcs: bool,
     horizon: float,
     now: float,
+    centre: float,
     cohorts: np.ndarray,
 ) -> None:
     """Add these nodes' ties to `Calibration.cohorts`."""
@@ -166,10 +170,11 @@ def _sum_cohorts(
         for at in span_of(rows[node]):
             tie = ties[at]
             if tie.last >= horizon:
-                busy = busyness(tie, profiles[node], profiles[codes[at] >> 1], codes[at] & 1, arcs)
-                began = min(
-                    age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts)), MATURE
-                )
-                for way, cohort in enumerate((np.int32(began), np.int32(busy))):
-                    cohorts[0, way, cohort] += 1
-                    cohorts[1, way, cohort] += repeat_level(tie.contacts)
+                own, other, incoming = profiles[node], profiles[codes[at] >> 1], codes[at] & 1
+                busy = busyness(tie, own, other, incoming, arcs)
+                began = age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts))
+                usual = centre + own.usual[incoming] + other.usual[incoming ^ arcs]
+                weight = np.rint((log_weight(tie.traffic, tie.contacts) - usual) * 1024) / 1024
+                for row, cohort in enumerate((np.int32(min(began, MATURE)), busy, busy)):
+                    cohorts[0, row, cohort] += 1
+                    cohorts[1, row, cohort] += repeat_level(tie.contacts) if row < 2 else weight

@@ -192,7 +192,7 @@ class Engine(Stored):
         self.labels.seat(slots, found["partner"], found["share"])
 
     def reader(self) -> Reader:
-        ties, usual = self.ties, self.calibration
+        ties, marks = self.ties, self.calibration
         scale = Scale(
             now=ties.clock,
             horizon=ties.horizon,
@@ -201,11 +201,11 @@ class Engine(Stored):
             moves=True,
             fresh=self.estimates.fresh,
             step=ties.clock - ties.previous,
-            rest=C.rest * usual.dispersion,
-            centre=usual.centre,
-            spread=usual.spread,
+            rest=C.rest * marks.dispersion,
+            centre=marks.centre,
+            spread=marks.spread,
         )
-        return Reader(scale, usual.repeats, C.period * self.inertia)
+        return Reader(scale, marks.usual, C.period * self.inertia)
 
 
 def _posteriors(

@@ -202,7 +202,7 @@ def pool_periods(entries: np.ndarray, least: float, counts: np.ndarray) -> None:
 
 
 @inline
-def _date(batch: Any, count: int, scale: Scale, repeats: np.ndarray, entries: np.ndarray) -> None:
+def _date(batch: Any, count: int, scale: Scale, usual: np.ndarray, entries: np.ndarray) -> None:
     """Write the dates and marks of a batch of ties to their entries."""
     per_period, per_rest = float32(1 / scale.period), float32(1 / scale.rest)
     centre, per_class, one = float32(scale.centre), float32(3 / scale.spread), float32(1)
@@ -232,10 +232,8 @@ def _date(batch: Any, count: int, scale: Scale, repeats: np.ndarray, entries: np
         batch.level[at] = level + float32(int32(dither >> uint32(20))) / float32(4096)
     for at in range(count):
         entry = entries[at]
-        usual = (
-            repeats[0, uint32(min(batch.cohort[at], MATURE))] * repeats[1, uint32(batch.busy[at])]
-        )
-        entry.contacts, entry.weight = _class(batch.level[at] - usual), batch.weight[at]
+        repeats = usual[0, uint32(min(batch.cohort[at], MATURE))] * usual[1, uint32(batch.busy[at])]
+        entry.contacts, entry.weight = _class(batch.level[at] - repeats), batch.weight[at]
         entry.period, entry.last, entry.earlier = (
             batch.period[at],
             batch.last[at],
@@ -257,7 +255,7 @@ def freeze(
     ties: np.ndarray,
     profiles: np.ndarray,
     scale: Scale,
-    repeats: np.ndarray,
+    usual: np.ndarray,
     offset: int,
     placed: int,
     room: np.ndarray,
@@ -266,7 +264,7 @@ def freeze(
 ) -> None:
     """Write each node's ties with a contact since its floor, but for those to hubs, and to nodes
     that have moved since. A review of so many `placed` nodes numbers partners by their place, less
-    `offset`, which is negative otherwise. `repeats` has the factors of a tie's usual repeats."""
+    `offset`, which is negative otherwise. `usual` is as in `Calibration`."""
     size, held, starts[0], batch = uint64(0), uint64(0), 0, room[0]
     for place, node in enumerate(nodes):
         own, row, floor = profiles[node], rows[node], floors[place]
@@ -295,13 +293,14 @@ def freeze(
             batch.age[held], batch.lag[held] = scale.now - tie.last, tie.lag
             batch.contacts[held], batch.traffic[held] = tie.contacts, tie.traffic
             batch.span[held] = pick(start > scale.horizon, scale.now - start, 1e9)
-            batch.busy[held] = busyness(tie, own, other, incoming, scale.arcs)
-            batch.usual[held] = own.usual[incoming] + other.usual[incoming ^ scale.arcs]
+            batch.busy[held] = busy = busyness(tie, own, other, incoming, scale.arcs)
+            ends = own.usual[incoming] + other.usual[incoming ^ scale.arcs]
+            batch.usual[held] = ends + usual[2, uint32(busy)]
             batch.pair[held] = (2 * node + 1) * (2 * np.int64(partner) + 1)
             kept = uint64((tie.last >= start) & (other.label != HUB))
             size, held = size + kept, held + kept
             if held == WIDTH:
-                _date(batch, WIDTH, scale, repeats, entries[size - held :])
+                _date(batch, WIDTH, scale, usual, entries[size - held :])
                 held = uint64(0)
         starts[place + 1] = size
-    _date(batch, np.int64(held), scale, repeats, entries[size - held :])
+    _date(batch, np.int64(held), scale, usual, entries[size - held :])

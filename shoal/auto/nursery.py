@@ -8,7 +8,7 @@ from shoal.algorithms.arrays import distinct, groups
 from shoal.auto.births import find_births
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
-from shoal.auto.frozen import RECENT_BIN
+from shoal.auto.frozen import FAR, RECENT_BIN
 from shoal.auto.model import Model
 from shoal.auto.reader import Reader
 from shoal.auto.shards import Shard
@@ -84,7 +84,9 @@ def _search(engine: Engine, slots: np.ndarray, seed: int) -> Births | None:
     rounds = min(now + engine.ties.step, max(BIRTH_WINDOW, engine.ties.step))
     moved = fresh & (young | watches["jumped"][slots])
     facts, ends = (numbers, moved, np.log(peers), moving), 2 * engine.estimates.new_ties * rounds
-    given = facts, ends, engine.sizes, engine.model(), seed
+    # A bin that is narrower than a snapshot has a whole one's ties, or none.
+    shares = np.maximum(np.diff(FAR, prepend=0), engine.ties.step) / max(rounds, 1e-9)
+    given = facts, ends, shares.clip(max=1), engine.sizes, engine.model(), seed
     with engine.shards.placing(slots):
         return engine.shards.job(_births, engine.reader(), slots, *given)
 
@@ -105,13 +107,15 @@ def _births(
     slots: np.ndarray,
     facts: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     ends: float,
+    shares: np.ndarray,
     sizes: np.ndarray,
     model: Model,
     seed: int,
 ) -> Births | None:
     frozen = reader.reviewed_ties(shard, slots, window=BIRTH_WINDOW)
     frozen = frozen.only(frozen.entries["began"] <= RECENT_BIN)
-    return find_births(Suspects(frozen, *facts, max(ends, len(frozen.entries)), sizes), model, seed)
+    suspects = Suspects(frozen, *facts, max(ends, len(frozen.entries)), shares, sizes)
+    return find_births(suspects, model, seed)
 
 
 def _friends(

@@ -22,7 +22,7 @@ class Reader(NamedTuple):
     """How ties are read at present. Each method runs at a shard."""
 
     scale: Scale
-    repeats: np.ndarray
+    usual: np.ndarray
     """As in `Calibration`."""
     period: float
     """The fewest entries in a period of steady activity."""
@@ -34,7 +34,7 @@ class Reader(NamedTuple):
         positions among the `places`."""
         size = int(shard.arena.rows["length"][slots].sum())
         starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
-        state = *shard.arena.arrays, shard.known.profiles, self.scale, self.repeats
+        state = *shard.arena.arrays, shard.known.profiles, self.scale, self.usual
         floors, room = np.maximum(floors, self.scale.horizon), np.zeros(1, BATCH)
         freeze(slots, floors, *state, places.start, len(places), room, starts, entries)
         return Frozen(starts, entries[: starts[-1]])

@@ -1,6 +1,7 @@
 """What a small group saves: its members' new ties, in it against in their own communities."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ TERMS = np.dtype(
         ("inside", "i4"),  # Its ties to its group,
         ("home", "i4"),  # to its community,
         ("both", "i4"),  # and to members of both.
+        ("known", "?"),  # Whether it is no newcomer.
         ("leaving", "?"),
         ("expected", "f8"),  # The ties at home that it would have if it had stayed.
         ("nats", "f8"),  # What each of them says,
@@ -31,7 +33,8 @@ TERMS = np.dtype(
     align=True,
 )
 TALLY = np.dtype(
-    [
+    [("dated", "f8", AGES)]  # A group's known members' entries, by when they began.
+    + [
         (name, "f8")
         for name in (
             "size",  # A group's members,
@@ -41,6 +44,7 @@ TALLY = np.dtype(
             "inside",  # Those within the group,
             "older",  # those of them that are not of the latest age,
             "loose",  # and those that lead to other suspects.
+            "ratio",  # Its ties inside, over those that activity alone would give.
             "saved",  # The nats that its members save.
         )
     ]
@@ -69,12 +73,24 @@ class Suspects(NamedTuple):
     moving: np.ndarray
     """and the nats of a move, for one that is not new."""
     ends: float
-    """Twice the number of everyone's new ties."""
+    """Twice the number of everyone's new ties,"""
+    shares: np.ndarray
+    """and the share of those that began in each age bin."""
     sizes: np.ndarray
     """Each community's active members."""
 
 
-def placed(suspects: Suspects, model: Model) -> Suspects:
+def weigh(suspects: Suspects, model: Model, groupings: list[np.ndarray]) -> Iterator[Births]:
+    """For each way to group the suspects, let go of the members who are better off where they are,
+    and weigh what is left."""
+    terms, trust = _terms(_placed(suspects, model), model), float(model.trust[: AGES // 3].mean())
+    for groups in groupings:
+        terms["group"], tallies = groups + 1, np.zeros(len(terms) + 1, TALLY)
+        _settle(*suspects.frozen, terms, float(suspects.ends), suspects.shares, trust, tallies)
+        yield _judged(suspects, model, terms["group"].astype(int), tallies)
+
+
+def _placed(suspects: Suspects, model: Model) -> Suspects:
     """The suspects, each in the community that has most of its new ties if that explains them
     better, move and all. A group must beat that, or a few who join one community would be one."""
     frozen, labels, moved = suspects[:3]
@@ -89,7 +105,8 @@ def placed(suspects: Suspects, model: Model) -> Suspects:
     home = np.bincount(owners, (theirs == labels[owners]) & (theirs >= 0), frozen.n)
     (nats, share, prior), (own, expected, _) = _rates(model, rivals), _rates(model, labels)
     gain = ties * nats - home * own - (share - expected) * degrees - suspects.moving + prior
-    better = (gain > 0) & (rivals >= 0)
+    # A newcomer's first few ties may as well be to the nodes that a group gathers around.
+    better = (gain > 0) & (rivals >= 0) & ((labels >= 0) | (ties >= C.group))
     return suspects._replace(labels=np.where(better, rivals, labels), moved=moved | better)
 
 
@@ -100,22 +117,23 @@ def _rates(model: Model, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     return np.log(rates["ratio"]), share, np.log(np.maximum(rates["prior"], 1e-9))
 
 
-def weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
-    """Let go of the members who are better off where they are, and weigh what is left."""
-    frozen, labels, moved, naming, moving, ends, members = suspects
+def _terms(suspects: Suspects, model: Model) -> np.ndarray:
+    frozen, labels, moved, naming, moving = suspects[:5]
     (nats, share, prior), degrees = _rates(model, labels), np.diff(frozen.starts)
-    terms, tallies = np.zeros(frozen.n, TERMS), np.zeros(frozen.n + 1, TALLY)
-    terms["group"], terms["label"], terms["nats"] = groups + 1, labels, nats
-    terms["expected"] = share * degrees
+    terms = np.zeros(frozen.n, TERMS)
+    terms["label"], terms["nats"] = labels, nats
+    terms["expected"], terms["known"] = share * degrees, moving > 0
     # Those who have just moved need no move to be explained, and vouch for each other in vain.
     terms["naming"] = naming - moved * (moving - prior * (moving > 0))
     brought = np.bincount(labels + 1, moved & (degrees > 0))[labels + 1]
-    brought = np.minimum(brought / np.maximum(members[labels], 1), 1)
-    terms["echo"] = terms["nats"] * (1 - moved * brought)
-    _settle(*frozen, terms, float(ends), float(model.trust[: AGES // 3].mean()), tallies)
+    brought = np.minimum(brought / np.maximum(suspects.sizes[labels], 1), 1)
+    terms["echo"] = nats * (1 - moved * brought)
+    return terms
 
-    groups, sizes, inside = terms["group"].astype(int), tallies["size"], tallies["inside"]
-    evidence = tallies["saved"] + gammaln(np.maximum(sizes, 1)) - np.log(ends)
+
+def _judged(suspects: Suspects, model: Model, groups: np.ndarray, tallies: np.ndarray) -> Births:
+    sizes, inside = tallies["size"], tallies["inside"]
+    evidence = tallies["saved"] + gammaln(np.maximum(sizes, 1)) - np.log(suspects.ends)
     proven = (evidence > C.margin * model.chain.inertia**2) & (sizes > 2)
     # A small one that is unproven may lack a member yet.
     evidence = np.where(proven, evidence, 1e-9 * (sizes >= C.group - 1) * (sizes < SMALL))
@@ -123,7 +141,7 @@ def weigh(suspects: Suspects, model: Model, groups: np.ndarray) -> Births:
     # A group has not shown itself whole while much of its ties lead to other suspects, nor at the
     # first sight of it, unless it has hardly any other new ties, or is of newcomers.
     shares = inside / np.maximum(tallies["ties"], 1)
-    new = 2 * np.bincount(groups, moving > 0, len(sizes)) < sizes
+    new = 2 * np.bincount(groups, suspects.moving > 0, len(sizes)) < sizes
     seen = (C.group * tallies["older"] >= inside) | (shares > C.mingle) | new
     whole = proven & (sizes >= C.group) & (C.change * tallies["loose"] <= inside) & seen
     return Births(groups - 1, evidence[1:], shares[1:], whole[1:])
@@ -141,8 +159,10 @@ def _merging(suspects: Suspects, groups: np.ndarray, sizes: np.ndarray) -> np.nd
 def _tally(starts: np.ndarray, entries: np.ndarray, terms: np.ndarray, tallies: np.ndarray) -> None:
     """Count the ties of each group, and of its members."""
     for tally in tallies:
-        tally.size = tally.inside = tally.ties = tally.squares = tally.older = tally.loose = 0
-        tally.saved = tally.leaving = 0
+        tally.inside = tally.ties = tally.squares = tally.older = tally.loose = 0
+        for age in range(AGES if tally.size else 0):
+            tally.dated[age] = 0
+        tally.size = tally.saved = tally.leaving = 0
     for node, own in enumerate(terms):
         if not own.group:
             continue
@@ -152,6 +172,7 @@ def _tally(starts: np.ndarray, entries: np.ndarray, terms: np.ndarray, tallies: 
             label, same = -2 - entry.other, False
             if entry.other >= 0:
                 label, same = terms[entry.other].label, terms[entry.other].group == own.group
+            tally.dated[entry.began] += own.known
             shared = (label == own.label) & (label >= 0)
             inside, home, both = inside + same, home + shared, both + (same & shared)
             older, suspected = older + (same & (entry.began > 0)), suspected + (entry.other >= 0)
@@ -167,19 +188,25 @@ def _settle(
     entries: np.ndarray,
     terms: np.ndarray,
     ends: float,
+    shares: np.ndarray,
     trust: float,
     tallies: np.ndarray,
 ) -> None:
     """Take members out of their groups, all at once, until hardly any would leave."""
     while True:
         _tally(starts, entries, terms, tallies)
+        for tally in tallies:
+            crowding = 0.0  # Old hands who are busy at once meet the more, and are no group for it.
+            for age in range(AGES if tally.size else 0):
+                crowding += (tally.dated[age] / max(tally.ties, 1)) ** 2 / shares[age]
+            expected = max(crowding, 1) * (tally.ties**2 - tally.squares) / ends
+            tally.ratio = tally.inside / max(expected, 1e-9)
         settled = True
         for node, own in enumerate(terms):
             if not own.group:
                 continue
             tally, others = tallies[own.group], starts[node + 1] - starts[node] - own.inside
-            ratio = tally.inside * ends / max(tally.ties**2 - tally.squares, 1e-9)
-            gained = trust * own.inside * math.log(max(ratio, 1))
+            gained = trust * own.inside * math.log(max(tally.ratio, 1))
             # The members' other ties are the less likely for it.
             gained += others * math.log1p(-tally.inside / (tally.ties + C.shrinkage))
             gained -= own.both * own.echo

@@ -286,7 +286,8 @@ def _step(time: float, _: int, label: int, confidence: float, revised: bool) -> 
 
 
 def _same_nodes(one: Partition, other: Partition) -> bool:
-    return np.array_equal(one.nodes, other.nodes) and np.array_equal(one.side, other.side)
+    sides: list[Any] = [one.side, other.side]
+    return np.array_equal(one.nodes, other.nodes) and np.array_equal(*sides)
 
 
 def _alike(one: Partition, other: Partition) -> bool:

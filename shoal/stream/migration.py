@@ -8,6 +8,7 @@ from shoal.algorithms.records import PAIR
 from shoal.auto.constants import C
 from shoal.auto.method import Auto
 from shoal.errors import ShoalError
+from shoal.state.checkpoint import FORMAT
 from shoal.state.method import Context, Method
 from shoal.state.stored import Tree
 
@@ -15,8 +16,8 @@ ADDED_SETTINGS = {"directed", "bipartite", "lasting"}
 
 
 def from_first(tree: Tree, settings: dict[str, Any], context: Context, method: Method) -> Tree:
-    """A tree of format 1, which did not name itself, as one of format 2, which
-    format 3 only adds to. The other arguments are those of a new tracker with the same settings,
+    """A tree of format 1, which did not name itself, as one of the present format.
+    The other arguments are those of a new tracker with the same settings,
     and are used up."""
     try:
         tree = dict(tree)
@@ -31,8 +32,23 @@ def from_first(tree: Tree, settings: dict[str, Any], context: Context, method: M
             own = tree["method"] | {"pairs": _counts(pairs)}
     except KeyError as error:
         raise ShoalError(f"this checkpoint lacks field {error}") from None
-    new = {"format": 2, "settings": settings, "window": None, "levels": context.levels.state()}
+    new = {"format": FORMAT, "settings": settings, "window": None, "levels": context.levels.state()}
     return tree | new | {"method": own}
+
+
+def from_third(tree: Tree) -> Tree:
+    """A tree of format 3, or of format 2, which that only adds to, as one of the present format.
+    `auto` has yet to learn which weights are usual between busy nodes."""
+    if tree["settings"].get("method") != "auto":
+        return tree
+    try:
+        method, engine = tree["method"], tree["method"]["engine"]
+        calibration = dict(engine["calibration"])
+        calibration["usual"] = np.pad(calibration.pop("repeats"), [(0, 1), (0, 0)])
+        calibration["cohorts"] = np.pad(calibration["cohorts"], [(0, 0), (0, 1), (0, 0)])
+    except KeyError as error:
+        raise ShoalError(f"this checkpoint lacks field {error}") from None
+    return tree | {"method": method | {"engine": engine | {"calibration": calibration}}}
 
 
 def _counts(pairs: Tree) -> Tree:

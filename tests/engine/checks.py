@@ -166,6 +166,18 @@ def a_node_of_two_communities_is_not_sure(seed):
     assert np.median(found.confidence) > 0.99
 
 
+def a_mover_who_keeps_a_few_old_ties_is_followed(seed):
+    rng, labels, tracker = settled(seed, count=8, size=60, inside=0.05, between=0.0002)
+    old, new, others = np.arange(1, 60), np.arange(60, 120), np.append(-1, labels[1:])
+
+    def mover():
+        return np.vstack([calls(rng, [0], old), calls(rng, [0] * 3, new)])
+
+    feed(tracker, days(rng, others, 20, 0.05, 0.0002, mover))
+    found = tracker.partition().to_dict()
+    assert found[0] == found[60] != found[1]
+
+
 def confidence_is_honest(seed):
     rng, labels = np.random.default_rng(seed), np.repeat([0, 1], 400)
     tracker = tracked(days(rng, labels, 12, 0.0018, 0.0005))

@@ -276,6 +276,7 @@ WITHOUT = {
     "shrinkage": (0.0, one_tie_does_not_fix_a_rate),
     "slack": (1.0, a_clique_of_hubs_has_a_description),
     "sure": (1e9, rows_of_sure_nodes_are_not_read_again),
+    "shelter": (np.inf, checks.a_mover_who_keeps_a_few_old_ties_is_followed),
     "margin": (1e-9, checks.noise_is_one_community),
     "refund": (0.0, doubt_wins_back_part_of_the_cost_of_labels),
     "change": (1e9, checks.a_merge_gives_the_sizes_of_its_parts),

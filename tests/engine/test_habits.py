@@ -15,6 +15,7 @@ HABITS = [
     checks.a_shuffled_stream_has_no_changes,
     checks.a_merge_gives_the_sizes_of_its_parts,
     checks.a_node_of_two_communities_is_not_sure,
+    checks.a_mover_who_keeps_a_few_old_ties_is_followed,
     checks.confidence_is_honest,
 ]
 

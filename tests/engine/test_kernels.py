@@ -9,7 +9,7 @@ import pytest
 from scipy.special import softmax
 
 from shoal.algorithms import approximate
-from shoal.auto import description, rows
+from shoal.auto import description, rows, weighing
 from shoal.auto.attention import WATCH, listen
 from shoal.auto.constants import C
 from shoal.auto.copies import Copy
@@ -190,9 +190,9 @@ def test_what_a_node_hears_is_the_sum_over_its_entries(rng, lasting):
     for node, sums in zip(nodes, heard, strict=True):
         theirs, own = labels[others[owners == node]], kinds[owners == node]
         weights, away = np.maximum(novelty[owners == node], census), theirs != labels[node]
-        home = np.where(own == rows.ENDED, -weights, weights)[~away].sum()
-        rival = np.bincount(theirs + 1, weights * away).max()
-        proof = weights[~away].sum() - weights[theirs == watches["before"][node]].sum()
+        votes = np.where(own == rows.ENDED, -weights, weights)
+        home, rival = votes[~away].sum(), max(np.bincount(theirs + 1, votes * away).max(), 0)
+        proof = home - votes[theirs == watches["before"][node]].sum()
         counts = len(own), away.sum(), np.sum(own == rows.NEW), np.sum(away & (own == rows.NEW))
         expected = *counts, weights.sum(), home - rival, proof
         assert sums.tolist() == pytest.approx(expected, abs=1e-4)
@@ -255,6 +255,36 @@ def test_a_coarser_labelling_has_the_sums_of_its_parts(rng, arcs):
     assert joined.saved() == pytest.approx(direct.saved())
 
 
+def test_a_group_saves_what_dense_arithmetic_says(rng):
+    n, ends, trust, groups = 60, 5000.0, 0.8, np.repeat([1, 2, 0], 20)
+    ties, marks = graph(rng, groups, 0.8, 0.05, False)
+    frozen, terms = frozen_of(ties, marks, False), np.zeros(n, weighing.TERMS)
+    frozen.entries["began"] = rng.integers(3, size=len(frozen.entries))
+    terms["group"], terms["label"], terms["known"] = groups, rng.integers(-1, 4, n), groups < 2
+    for name in ("expected", "nats", "echo", "naming"):
+        terms[name] = rng.random(n)
+    terms["naming"][0] = 1000  # It is better off where it is.
+    shares, tallies = rng.uniform(0.05, 0.2, AGES), np.zeros(n + 1, weighing.TALLY)
+    weighing._settle(*frozen, terms, ends, shares, trust, tallies)
+
+    groups[0], degrees = 0, ties.sum(axis=1)
+    assert (terms["group"] == groups).all()
+    home = ties & (terms["label"][:, None] == terms["label"]) & (terms["label"] >= 0)
+    for group in (1, 2):
+        member, own = groups == group, terms[groups == group]
+        inside, both = (each[member][:, member].sum(axis=1) for each in (ties, home))
+        volume = degrees[member].sum()
+        chance = np.outer(degrees, degrees)[member][:, member] / ends
+        ages = np.bincount(frozen.entries["began"][member[frozen.owners()]]) / volume
+        crowding = np.sum(ages**2 / shares[:3]) if group == 1 else 1
+        ratio = inside.sum() / (chance.sum() - chance.trace()) / crowding
+        away = np.log(1 - inside.sum() / (volume + C.shrinkage)) * (degrees[member] - inside)
+        gained = trust * inside * np.log(ratio) + away - both * own["echo"]
+        left = (home[member].sum(axis=1) - both) * own["nats"] - own["expected"]
+        lost = own["naming"] + np.minimum(left, inside * np.log(2) - np.log(C.odd) / member.sum())
+        assert tallies["saved"][group] == pytest.approx(np.sum(gained / 2 - lost))
+
+
 def model_of(rng, count, lowest, highest):
     rates = np.zeros(count, RATES)
     rates["prior"], rates["share"] = rng.dirichlet(np.full(count, 8), 2)
@@ -294,6 +324,9 @@ def test_the_posterior_among_certain_partners_is_bayes_rule(rng, arcs):
         claims = posterior[:4] + posterior[4] * (np.arange(4) == own)
         assert claims[belief["label"]] > claims.max() - 0.005
         assert belief["hub"] == pytest.approx(posterior[5], rel=0.05)
+        alone = posterior[belief["label"]]
+        odds = alone / (1 - posterior[4] - alone)
+        assert belief["margin"] == pytest.approx(np.log(odds), abs=0.05)
     assert compared > 25
 
 
