@@ -123,9 +123,8 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
             infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
-            if not sweep and not _hopeful(blocks, count).any():
-                break
-            if np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes):
+            settled = np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes)
+            if settled or not (sweep or _hopeful(blocks, count).any()):
                 break
         if not merging:
             break

@@ -116,7 +116,7 @@ class Engine(Stored):
     def model(self) -> Model:
         after = age_bins(np.maximum(MIDDLE - (self.ties.clock - self.ties.previous), 0))
         chain = Chain(
-            *(self.drift.hazard, self.inertia, self.inertia**self.grown, C.shelter * self.inertia),
+            *(self.drift.hazard, self.inertia, self.inertia**self.grown, C.shelter),
             *(self.ties.memory, self.breaking, *self.estimates.durations, self.standing),
         )
         return Model(self.rates, self.calibration.lifts, chain, after, self.drift.trust)
