@@ -62,7 +62,10 @@ def _note(
     patience = schedule.patience(
         engine, np.where(clear, fruitless, fruitless.clip(0, 2) * bool(engine.ties.horizon))
     )
-    patience = np.where(circles < 2, patience, np.minimum(patience, 2)) * engine.volumes[lot]
+    # What changes in a clear community of one circle shows in the reviews of its recent ties.
+    rarer = np.where(clear & (not engine.ties.lasting), schedule.stretch(engine), 1)
+    patience = np.where(circles < 2, patience * rarer, np.minimum(patience, 2))
+    patience *= engine.volumes[lot]
     if not recent or engine.large:
         records["volume"][lot] = engine.volumes[lot] + 1
     if recent:
