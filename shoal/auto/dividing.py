@@ -53,20 +53,19 @@ def divide(
     inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
     kind = kind._replace(share=1.0)
     blocks = _proposed(inner, scopes, kind, pull, seed)
-    parts = blocks.labels
     hopeful = keen | _hopeful(blocks, len(keen))
     work = 0
     if known is not None:
-        work = _try(best, inner, known, scopes, kind)
+        work = _try(best, blocks, known, scopes)
         # A proposal with as many parts as that would be polished into much the same.
         counts = np.bincount(scopes_of(compacted(best.beliefs)["label"], scopes))
         hopeful &= keen | (counts != np.bincount(blocks.scopes))
-    work += _try(best, inner, np.where(hopeful[scopes], parts, np.int32(-1)), scopes, kind)
+    work += _try(best, blocks, np.where(hopeful[scopes], blocks.labels, np.int32(-1)), scopes)
     if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
         for more in in_turn(range(TRIES), futile):
             before = best.saved.copy()
             for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
-                work += _try(best, inner, parts, scopes, kind)
+                work += _try(best, blocks, parts, scopes)
             if not (faint := best.saved > before).any():
                 break
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
@@ -99,12 +98,17 @@ def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, s
     return blocks.relabelled(new, scopes_of(new, scopes))
 
 
-def _try(best: Division, inner: Frozen, parts: np.ndarray, scopes: np.ndarray, kind: Kind) -> int:
-    """Polish the parts proposed for some scopes, and keep them where they are the best yet."""
+def _try(best: Division, blocks: Blocks, parts: np.ndarray, scopes: np.ndarray) -> int:
+    """Polish the parts proposed for some scopes, and keep them where they are the best yet.
+    `blocks` is any labelling of all the scopes' ties."""
     if parts.max() < 0:
         return 0
-    inner = inner if parts.min() >= 0 else within(inner, np.where(parts < 0, parts, scopes))
-    found = polished(Blocks.of(inner, parts, kind, scopes_of(parts, scopes)), scopes)
+    if parts.min() < 0:
+        inner = within(blocks.frozen, np.where(parts < 0, parts, scopes))
+        blocks = Blocks.of(inner, parts, blocks.kind, scopes_of(parts, scopes))
+    elif not np.array_equal(parts, blocks.labels):
+        blocks = blocks.relabelled(parts, scopes_of(parts, scopes))
+    found = polished(blocks, scopes)
     found.saved[found.saved < best.saved + C.margin * (best.saved > C.margin)] = 0
     better, shift = (found.saved > best.saved)[scopes], best.beliefs["label"].max() + 1
     for field in ("label", "rival"):
