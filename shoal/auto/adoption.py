@@ -50,9 +50,11 @@ def _dated(engine: Engine, lot: np.ndarray, found: Findings) -> Findings:
 def _note(
     engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
 ) -> None:
-    """A community with a new suspect is due again at once, beside it."""
+    """A community with a new suspect is due again at once, beside it. That happens once for the
+    same ties, or two suspects would take turns for as long as the credit lasts."""
     records, circles = engine.labels.communities, found.counts
     again = (found.suspects >= 0) & (found.suspects != records["suspect"][lot])
+    again &= recent | (records["unsearched"][lot] > 0) | (records["fruitless"][lot] == 0)
     records["suspect"][lot] = found.suspects
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)

@@ -37,7 +37,7 @@ class Chain(NamedTuple):
     loyalty: float
     """The odds by which another community must lead for a label to change."""
     shelter: float
-    """The most nats that being in two communities adds to those odds."""
+    """The nats by which it must lead alone, if the node is likely in both."""
     memory: float
     """The rounds that ties are kept. A label that is older than that is evidence too."""
     breaking: float

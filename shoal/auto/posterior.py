@@ -206,19 +206,21 @@ def _run(chains: Any, table: np.ndarray, hazard: float32, trust: np.ndarray, cou
 @inline
 def _conclude(chains: Any, lane: int, names: np.ndarray, chain: Chain, belief: Any) -> None:
     """The node keeps its label unless another is likelier than that, alone or with a second.
-    A second shelters it only so far. A hub keeps its label for as long as it is likely one."""
+    Being in both counts for its own, unless the second alone leads by the `shelter`. A hub keeps
+    its label for as long as it is likely one."""
     posterior, stayed, scale = (
         chains.posterior[:, lane],
         chains.stayed[:, lane],
         1 / chains.total[lane],
     )
     best, rival, unmoved = 0, -1, 1e-30
-    shared = min(posterior[BOTH], posterior[0] * exp(float32(min(chain.shelter, 60))))
-    keep = posterior[0] + shared + posterior[NONE] * (belief.hub > 0.5)
+    outweighed = posterior[1] > posterior[0] * exp(float32(min(chain.shelter, 60)))
+    keep = posterior[0] + posterior[BOTH] * (not outweighed) + posterior[NONE] * (belief.hub > 0.5)
     keep = chain.loyalty * keep if names[0] >= 0 else -1
     for state in range(1, CANDIDATES):
-        if names[state] >= 0 and posterior[state] > keep:
-            best, keep = state, posterior[state]
+        claim = posterior[state] + posterior[BOTH] * (outweighed and state == 1)
+        if names[state] >= 0 and claim > keep:
+            best, keep = state, claim
     for state in range(CANDIDATES):
         if state != best and names[state] >= 0:
             rival = state if rival < 0 or posterior[state] > posterior[rival] else rival

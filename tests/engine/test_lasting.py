@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from shoal import Tracker
+from shoal.auto import upkeep
+from shoal.auto.adoption import adopt
+from shoal.auto.engine import Engine
 from tests.engine.streams import draw, error
 
 seeds = pytest.mark.parametrize("seed", range(2))
@@ -35,3 +38,22 @@ def test_a_mover_is_read_again_and_its_partners_are_not(seed):
 def test_a_static_start_is_searched_with_the_edges_that_gave_it(seed):
     _, labels, _, tracker = loaded(seed, inside=0.2, init="random", k=30)
     assert error(tracker, labels) < 0.02
+
+
+def test_suspects_who_take_turns_do_not_hold_up_a_load():
+    """The first community always suspects one that is not beside it."""
+    reviews = []
+
+    def accusing(engine, lot, job, found):
+        reviews.append(lot)
+        suspects = (
+            np.where(lot == 0, 1 + (1 in lot), -1) if len(engine.sizes) > 2 else found.suspects
+        )
+        return adopt(engine, lot, job, found._replace(suspects=suspects))
+
+    with (
+        mock.patch.object(upkeep, "adopt", accusing),
+        mock.patch.object(Engine, "reviews", 3),
+    ):
+        loaded(0)
+    assert len(reviews) < 10
