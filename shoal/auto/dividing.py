@@ -125,7 +125,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
     while True:
         for sweep in range(C.sweeps):
             before, work = blocks.labels, work + len(blocks.frozen.entries) // 2
-            infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, C.sure)
+            infer(blocks.frozen, beliefs, beliefs, blocks.model(), beliefs, doubted=True)
             blocks = blocks.relabelled(members(beliefs), blocks.scopes)
             settled = np.count_nonzero(before != blocks.labels) < SETTLED * len(scopes)
             if settled or not (sweep or _hopeful(blocks, count).any()):
@@ -138,7 +138,7 @@ def polished(blocks: Blocks, scopes: np.ndarray, merging: bool = True) -> Divisi
         blocks, beliefs = fewer, regrouped(beliefs, groups)
     # The beliefs handed back are given everyone else's label, as a refund needs them.
     given, found = certain(blocks.labels), beliefs.copy()
-    infer(blocks.frozen, given, given, blocks.model(), found, C.sure)
+    infer(blocks.frozen, given, given, blocks.model(), found, doubted=True)
     same = found["label"] == beliefs["label"]
     beliefs["sure"], beliefs["doubt"] = (
         np.where(same, found["sure"], 0.5),

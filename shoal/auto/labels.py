@@ -1,6 +1,5 @@
 """Every node's belief and every community's record. Nothing else writes labels."""
 
-import math
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ from shoal.auto.attention import WATCH
 from shoal.auto.constants import C
 from shoal.auto.dividing import certain
 from shoal.auto.frozen import HUB, PROFILE
-from shoal.auto.posterior import BELIEF, NEVER
+from shoal.auto.posterior import BELIEF, NEVER, SURE, in_doubt
 from shoal.state.levels import GROUP, NO_GROUP
 from shoal.state.method import Context
 from shoal.state.stored import Stored, Tree, grown
@@ -30,8 +29,6 @@ COMMUNITY = np.dtype(
     ]
 )
 NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, np.inf, 0, 0, -1), COMMUNITY)
-# The chance whose log-odds are `C.sure`.
-SURE = 1 / (1 + math.exp(-C.sure))
 NO_BELIEF = certain(np.array([-1]), 0.0)[0]
 NO_WATCH = np.array((0, 0, 0, 0, 0, 0, 0, -1, False), WATCH)
 NO_PROFILE = np.array((0, 0, 0, -1, -1), PROFILE)
@@ -89,9 +86,8 @@ class Labels(Stored):
 
     def doubted(self, slots: np.ndarray) -> np.ndarray:
         """Those of these nodes who are sure neither of their label nor of being a hub."""
-        beliefs = self.beliefs
-        slots = slots[(beliefs["margin"][slots] < C.sure) | (beliefs["sure"][slots] < SURE)]
-        return slots[beliefs["hub"][slots] < SURE]
+        beliefs = self.beliefs.take(slots)
+        return slots[in_doubt(beliefs) & (beliefs["hub"] < SURE)]
 
     def unseated(self, slots: np.ndarray, now: float, elapsed: float) -> np.ndarray:
         """Those of these nodes who have come to their community in the `elapsed` rounds, or lately

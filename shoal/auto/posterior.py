@@ -5,6 +5,7 @@ candidates, all the other communities as one, two communities at once, and none.
 chains run side by side, each in a *lane* of the processor's vectors.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,8 @@ BELIEF = np.dtype(
 REST, BOTH, NONE, STATES = range(CANDIDATES, CANDIDATES + 4)
 # However broken its habits, a node is not expected to move more often than this in a round.
 MOST_HAZARD = 0.3
+# The chance whose log-odds are `C.sure`.
+SURE = 1 / (1 + math.exp(-C.sure))
 ONE, HALF, ZERO = float32(1), float32(0.5), float32(0)
 
 LANES = 32
@@ -66,17 +69,22 @@ CHAINS = np.dtype(
 )
 
 
+def in_doubt(beliefs: np.ndarray) -> np.ndarray:
+    """Whose label another may replace, or is not the node's only community."""
+    return (beliefs["margin"] < C.sure) | (beliefs["sure"] < SURE)
+
+
 def infer(
     frozen: Frozen,
     own: np.ndarray,
     beliefs: np.ndarray,
     model: Model,
     found: np.ndarray,
-    sure: float = np.inf,
+    doubted: bool = False,
 ) -> None:
     """Write each node's new belief to `found`, from its `own` and its partners' `beliefs`. If
-    those are `found`, later nodes hear of it. A margin there above `sure` is passed over."""
-    places = np.flatnonzero(found["margin"] <= sure) if sure < np.inf else np.arange(len(own))
+    those are `found`, later nodes hear of it. With `doubted`, only those in doubt there."""
+    places = np.flatnonzero(in_doubt(found)) if doubted else np.arange(len(own))
     count, lanes = len(model.rates), LANES
     if found is beliefs:  # Those who run side by side are few and far apart, or they would swing.
         lanes = min(len(places) // LANES + 1, LANES)
