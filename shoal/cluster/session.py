@@ -97,11 +97,14 @@ def _local_cluster(stack: ExitStack, shards: int) -> str:
 
 
 def _client(stack: ExitStack, address: str) -> Client:
+    """One that fails to connect is closed too. Left to the collector, it could be closed while the
+    next one starts, on the same thread and under the same lock of Dask's, and wait for ever."""
+    client = Client.__new__(Client)
+    stack.callback(_close, client)
     try:
-        client = Client(address, set_as_default=False, direct_to_workers=True, name="shoal")
+        Client.__init__(client, address, set_as_default=False, direct_to_workers=True, name="shoal")
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise Lost(f"cannot reach the Dask scheduler at {address}: {error}") from error
-    stack.callback(_close, client)
     return client
 
 

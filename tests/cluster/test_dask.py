@@ -8,6 +8,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import dask.config
 import pandas as pd
@@ -154,8 +155,12 @@ def test_tls_as_the_docs_set_it_up(cluster, tmp_path):
     settings = {
         "distributed.comm.tls": dask.config.merge(dask.config.get("distributed.comm.tls"), tls)
     }
-    with pytest.raises(ShoalError, match="cannot reach the Dask scheduler at tls://"):
+    with (
+        mock.patch.object(Client, "start", autospec=True, side_effect=Client.start) as start,
+        pytest.raises(ShoalError, match="cannot reach the Dask scheduler at tls://"),
+    ):
         Tracker(shards=2, scheduler=secured.address)
+    assert start.call_args.args[0].status == "closed"
     with dask.config.set(settings), fed(stream[:2], shards=2, scheduler=secured.address) as tracker:
         assert told(tracker, stream[2]) == told(fed(stream[:2]), stream[2])
 
