@@ -7,6 +7,7 @@ from shoal.auto import schedule
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.job import Change, Findings, Job
+from shoal.auto.seating import strays
 from shoal.state.index import NO_SLOTS
 
 
@@ -20,10 +21,15 @@ def adopt(engine: Engine, lot: np.ndarray, job: Job, found: Findings) -> np.ndar
         changed |= _split(engine, members, homes, found.splits)
     if (merges := _outlasting(engine, lot, found.merges, job.recent)) is not None:
         changed |= _merge(engine, lot, merges)
+    if found.fellows is not None:
+        astray = strays(engine.labels.communities.take(lot[homes]), found.fellows)
+        engine.context.levels.unseat(members[astray])
     # Recent ties give a community its first circles, until all its ties have been read.
     if (redrawn := ~changed & (unread | (not job.recent))).any():
         rows = redrawn[homes]
         engine.labels.set_circles(members[rows], found.circles[rows], found.sureness[rows])
+        for name, values in zip(("circle", "closeness"), found.contrasts.T, strict=True):
+            engine.labels.communities[name][lot[redrawn]] = values[redrawn]
     return members[changed[homes]] if changed.any() else NO_SLOTS
 
 
@@ -58,15 +64,15 @@ def _note(
     records["suspect"][lot] = found.suspects
     clear = schedule.clear(engine, lot, members)
     records["fruitless"][lot] += (circles < 2) | (not recent)
-    # Only full reviews redraw circles, so they come at least every second set of ties.
     # What is faint may show with a few more ties, for as long as they accumulate.
     fruitless = records["fruitless"][lot]
     patience = schedule.patience(
         engine, np.where(clear, fruitless, fruitless.clip(0, 2) * bool(engine.ties.horizon))
     )
-    # What changes in a clear community of one circle shows in the reviews of its recent ties.
+    # What changes in a clear community shows in the reviews of its recent ties, but for a new
+    # circle, which must be sought every few sets of ties.
     rarer = np.where(clear & (not engine.ties.lasting), schedule.stretch(engine), 1)
-    patience = np.where(circles < 2, patience * rarer, np.minimum(patience, 2))
+    patience = np.where(circles < 2, patience * rarer, np.minimum(patience, np.maximum(rarer, 2)))
     patience *= engine.volumes[lot]
     if not recent or engine.large:
         records["volume"][lot] = engine.volumes[lot] + 1

@@ -140,6 +140,13 @@ class Blocks:
         across, background = _rate(coarse.inside - parts), _rate(between)
         return across > np.maximum(np.sqrt(_rate(parts) * background), C.change * background)
 
+    def contrasts(self, groups: np.ndarray) -> np.ndarray:
+        """For each group of communities, the share of its ties that activity alone would put
+        inside them, and their rate over that across them."""
+        parts, whole = summed(self.inside, groups), self.joined(groups).inside
+        share = (parts[:, EXPOSURE] + 1e-9) / (whole[:, EXPOSURE] + 1e-9)
+        return np.column_stack([share, np.maximum(_rate(parts) / _rate(whole - parts), 1)])
+
     def sound(self, largest: np.ndarray) -> np.ndarray:
         """Which communities may stand beside one of this size. Among many nodes, chance cuts off
         a few, and trees of some size, but it does not make their ties repeat."""

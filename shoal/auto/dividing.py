@@ -206,7 +206,7 @@ def scopes_of(parts: np.ndarray, scopes: np.ndarray) -> np.ndarray:
     return found[:-1]
 
 
-def certain(labels: np.ndarray, sure: float = 1.0) -> np.ndarray:
+def certain(labels: np.ndarray, sure: np.ndarray | float = 1.0) -> np.ndarray:
     """Beliefs that hold these labels."""
     beliefs = np.zeros(len(labels), BELIEF)
     beliefs["label"], beliefs["rival"], beliefs["sure"] = labels, -1, sure

@@ -185,11 +185,18 @@ class Engine(Stored):
             found = self.shards.job(propagated, self.reader(), slots, *given)
         self.labels.believe(*found, self.ties.clock)
 
-    def seat(self, slots: np.ndarray) -> None:
-        """Put nodes that are new to a community in the circle there that most ties lead to."""
-        floors, given = self.labels.floors[slots], (self.reader(), self.pull())
-        found = self.shards.ask(seats, slots, floors, given=given).joined()
-        self.labels.seat(slots, found["partner"], found["share"])
+    def seat(self) -> None:
+        """Work out the circles of those who are unseated. Hubs have none to choose from."""
+        labels, levels = self.labels, self.context.levels
+        if not len(slots := levels.unseated()):
+            return
+        numbers, levels.sureness[slots] = labels.profiles["label"][slots], 1
+        homes = labels.communities.take(numbers.clip(0))
+        if len(rows := np.flatnonzero((numbers >= 0) & (homes["circle"] < 1))):
+            slots, given = slots[rows], (self.reader(), self.model())
+            own = labels.floors[slots], homes.take(rows)
+            found = self.shards.ask(seats, slots, *own, given=given).joined()
+            labels.seat(slots, found["fellow"], found["sure"])
 
     def reader(self) -> Reader:
         ties, marks = self.ties, self.calibration

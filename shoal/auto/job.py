@@ -71,6 +71,10 @@ class Findings(NamedTuple):
     """The members' labels at the finer level, and the chance that each is right."""
     counts: np.ndarray
     """The circles of each community."""
+    contrasts: np.ndarray
+    """And as `Blocks.contrasts` gives them, a typical one's share and closeness."""
+    fellows: np.ndarray | None
+    """Each member's recent ties in its community and in its circle so far, if those were read."""
     work: int
     """About how many entries it read."""
     suspects: np.ndarray

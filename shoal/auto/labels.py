@@ -24,11 +24,13 @@ COMMUNITY = np.dtype(
         ("patience", "f8"),  # How much of that makes the next such review due.
         ("volume", "f8"),  # Its ties' ends at the last one. Much growth makes it due too.
         ("urged", "f8"),  # Since when every review of them has called for a merge, or 0.
+        ("circle", "f8"),  # The share of it that a typical circle has,
+        ("closeness", "f8"),  # and the rate of ties inside circles, over that across them.
         ("fruitless", "i4"),  # How many of those in a row have changed nothing.
         ("suspect", "i4"),  # A community to review it with, or -1.
     ]
 )
-NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, np.inf, 0, 0, -1), COMMUNITY)
+NEW_COMMUNITY = np.array((0.5, 0, 0, 0, 0, np.inf, 0, 1, 1, 0, -1), COMMUNITY)
 NO_BELIEF = certain(np.array([-1]), 0.0)[0]
 NO_WATCH = np.array((0, 0, 0, 0, 0, 0, 0, -1, False), WATCH)
 NO_PROFILE = np.array((0, 0, 0, -1, -1), PROFILE)
@@ -89,13 +91,11 @@ class Labels(Stored):
         beliefs = self.beliefs.take(slots)
         return slots[in_doubt(beliefs) & (beliefs["hub"] < SURE)]
 
-    def unseated(self, slots: np.ndarray, now: float, elapsed: float) -> np.ndarray:
-        """Those of these nodes who have come to their community in the `elapsed` rounds, or lately
-        and have had contacts since. Hubs have no circle."""
-        slots = slots[self.watches["labelled"][slots] > max(now - C.recent, C.tick)]
-        watches = self.watches.take(slots)
-        slots = slots[(watches["labelled"] >= now - elapsed) | (watches["unread"] > 0)]
-        return slots[self.profiles["label"][slots] >= 0]
+    def doubt_circles(self, slots: np.ndarray, now: float, elapsed: float) -> None:
+        """Unseat those of these nodes whose circle is in doubt, each once in `C.recent` rounds."""
+        if self._levels.finer:
+            slots = slots[self._levels.sureness.take(slots) < SURE]
+            self._levels.unseat(slots[(now - slots) % C.recent < elapsed])
 
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
         """Take these nodes' new posteriors. With a given k, no community shrinks to one."""
@@ -228,7 +228,8 @@ class Labels(Stored):
 
     def set_circles(self, slots: np.ndarray, circles: np.ndarray, sure: np.ndarray) -> None:
         """Take the finer level of some communities' members. Circles keep their ids by overlap,
-        and the largest in each community is its usual one."""
+        and the largest in each community is its usual one. A review ignores dates, so whoever it
+        takes from one circle to another is unseated."""
         levels, labels = self._levels, self._membership.labels[slots].astype(np.int64)
         keys, _, parts = numbered(labels << 32 | circles)
         homes = keys >> 32
@@ -248,12 +249,13 @@ class Labels(Stored):
         own = np.where(groups == usual[homes], NO_GROUP, groups).take(parts)
         levels.set_usual(usual)
         self.outdate(levels.set_circles(slots, own, sure), "move")
+        source = continues[parts]
+        levels.unseat(slots[(source >= 0) & (source != numbers) & np.isin(numbers, continues)])
 
-    def seat(self, slots: np.ndarray, partners: np.ndarray, sure: np.ndarray) -> None:
-        """Put each node in the circle of a partner, if it has one."""
-        levels, rows = self._levels, partners >= 0
-        circles = levels.circles.take(partners[rows])
-        self.outdate(levels.set_circles(slots[rows], circles, sure[rows]), "move")
+    def seat(self, slots: np.ndarray, fellows: np.ndarray, sure: np.ndarray) -> None:
+        """Put each node in the circle of its fellow."""
+        circles = self._levels.circles.take(fellows)
+        self.outdate(self._levels.set_circles(slots, circles, sure), "move")
 
     def set_ancestors(self, numbers: np.ndarray, ancestry: list[np.ndarray]) -> None:
         """Take the coarser levels of these communities. Ids go by overlap, level by level."""

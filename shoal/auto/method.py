@@ -70,6 +70,7 @@ class Auto(Method):
             self._place(self._unlabelled(doubted))
         if due:
             self._keep_up()
+        engine.seat()
         ignored = sum(tallies[rows.IGNORED].tolist()) // 2
         return entries // 2 - ignored, ignored
 
@@ -283,6 +284,7 @@ class Auto(Method):
         share = float(engine.rates["inside"][0]) if len(engine.rates) else 1.0
         engine.estimates.learn(pairs, self.pair_count() * np.array([1 - share, share]))
         self.upkeep.run(slots, self.elapsed)
+        engine.labels.doubt_circles(slots, engine.ties.clock, self.elapsed)
         self.elapsed = 0.0
 
     def _listing(self) -> traffic.Listing:

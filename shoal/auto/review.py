@@ -23,7 +23,6 @@ from shoal.auto.dividing import (
 from shoal.auto.frozen import Frozen
 from shoal.auto.job import Change, Findings, Job
 from shoal.auto.merging import Doubts, links_of, merged
-from shoal.auto.posterior import infer
 from shoal.auto.shards import Shard
 from shoal.auto.sums import TIES
 
@@ -41,12 +40,14 @@ def review(shard: Shard, job: Job) -> Findings:
         )
     finer, work, count = circles.beliefs, len(frozen.entries) + circles.work, len(blocks.scopes)
     splits, merges, after, families = None, None, blocks, np.zeros(count, int)
-    if circles.saved.any() and not job.fixed:
-        splits, after = _splits(job, others, blocks, finer)
+    homes, contrasts = scopes_of(finer["label"], labels), np.ones((count, 2))
+    if circles.saved.any():
+        fine = blocks.relabelled(members(finer), np.zeros(len(homes), int))
+        contrasts = fine.contrasts(homes)
+        if not job.fixed:
+            splits, after = _splits(job, others, blocks, fine, finer)
     if splits is not None:  # One that splits is a family of its own, and merges with no other.
         families = np.where(splits.evidence > 0, np.arange(count) + 1, 0)
-    if circles.saved[families == 0].any() and not job.recent and not job.young:
-        finer = _dated(job, frozen, finer)
     if not job.fixed:
         doubts = Doubts.of(job.beliefs)
         fewer, groups = merged(blocks, families, doubts, C.margin, tried=job.parents)
@@ -59,7 +60,9 @@ def review(shard: Shard, job: Job) -> Findings:
         marks=(blocks if splits is None else after).mark_sample(),
         circles=finer["label"].copy(),
         sureness=finer["sure"].copy(),
-        counts=np.bincount(scopes_of(finer["label"], labels), minlength=count),
+        counts=np.bincount(homes, minlength=count),
+        contrasts=contrasts,
+        fellows=_fellows(job, frozen, labels),
         work=work,
         suspects=_suspects(job, blocks),
     )
@@ -80,31 +83,17 @@ def _recent_circles(job: Job, frozen: Frozen, labels: np.ndarray) -> Division:
     return Division(compacted(found.beliefs), np.where(sought, found.saved, np.inf), found.work)
 
 
-def _dated(job: Job, frozen: Frozen, circles: np.ndarray) -> np.ndarray:
-    """The members' beliefs at the finer level, once the dates of their ties count."""
-    scopes, circles = job.beliefs["label"], circles.copy()
-    blocks = Blocks.of(
-        within(frozen, scopes),
-        members(circles),
-        job.kind._replace(share=1.0),
-        scopes_of(circles["label"], scopes),
-    )
-    model = job.model._replace(
-        rates=blocks.model().rates,
-        lifts=blocks.lifts(),
-        chain=job.model.chain._replace(loyalty=1.0),
-    )
-    circles["settled"] = 0
-    found = np.empty_like(circles)
-    infer(blocks.frozen, circles, circles, model, found)
-    return found
+def _fellows(job: Job, frozen: Frozen, labels: np.ndarray) -> np.ndarray | None:
+    """Each member's recent ties in its community, and in its circle so far."""
+    if job.circles is None or not job.recent:
+        return None
+    return np.array([np.diff(within(frozen, each).starts) for each in (labels, job.circles)])
 
 
 def _splits(
-    job: Job, others: Callable[[], Frozen], blocks: Blocks, circles: np.ndarray
+    job: Job, others: Callable[[], Frozen], blocks: Blocks, fine: Blocks, circles: np.ndarray
 ) -> tuple[Change | None, Blocks]:
     """Parts that stand out within a community are communities if they stand as far apart as any."""
-    fine = blocks.relabelled(members(circles), np.zeros(circles["label"].max() + 1, int))
     families = scopes_of(circles["label"], blocks.labels)
     fine, groups = merged(fine, families, Doubts.of(circles))
     wholes = scopes_of(groups, families)

@@ -38,11 +38,10 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     """The lots whose whole memory is due, as far as the credit goes. So is that of a community
-    that has grown by a third since its review, or doubled while a large graph's memory fills."""
+    that has grown by a third since its review, or doubled in a large graph."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    filling = engine.large and engine.ties.horizon < C.recent
-    growth = (engine.volumes / records["volume"] - 1) * (1 if filling else C.change)
+    growth = (engine.volumes / records["volume"] - 1) * (1 if engine.large else C.change)
     return _lots(engine, np.maximum(overdue, growth), credit)
 
 

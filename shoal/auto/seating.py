@@ -1,50 +1,55 @@
-"""The circle of a node that is new to its community, until a review draws the circles again."""
+"""A node's circle between two reviews: the same posterior, on its ties within its community."""
 
 import numpy as np
-from numpy import uint64
 
-from shoal.algorithms.jit import kernel
+from shoal.algorithms.arrays import numbered
+from shoal.auto.constants import C
+from shoal.auto.dividing import certain
+from shoal.auto.model import RATES, Model
+from shoal.auto.posterior import infer
 from shoal.auto.reader import Reader
 from shoal.auto.shards import Shard
 
-# Circles are tallied by their ids modulo this. Those of one community are mostly consecutive.
-CELLS = 1021
-
-SEAT = np.dtype([("partner", "i4"), ("share", "f4")])
+SEAT = np.dtype([("fellow", "i4"), ("sure", "f4")])
 
 
 def seats(
-    shard: Shard, slots: np.ndarray, floors: np.ndarray, reader: Reader, pull: np.ndarray
+    shard: Shard,
+    slots: np.ndarray,
+    floors: np.ndarray,
+    communities: np.ndarray,
+    reader: Reader,
+    model: Model,
 ) -> np.ndarray:
-    """For each node, a partner in the circle of its community that pulls it most, or -1; and that
-    circle's share of the pull."""
-    found, known = np.full(len(slots), np.array((-1, 0), SEAT)), shard.known
-    frozen = reader.local_ties(shard, slots, floors)
-    _vote(*frozen, slots, known.numbers, known.circles, pull, np.zeros(CELLS), found)
+    """For each node, a member of its likeliest circle, and the chance that it is there.
+    `communities` has the record of each node's own."""
+    numbers, frozen = shard.known.numbers, reader.local_ties(shard, slots, floors)
+    frozen = frozen.only(numbers[frozen.entries["other"]] == numbers[slots][frozen.owners()])
+    nodes = np.concatenate([slots, frozen.entries["other"]])
+    ids = shard.known.circles["id"][nodes]
+    _, firsts, circles = numbered(np.where(ids < 0, -1 - numbers[nodes], ids))
+    homes = communities[np.append(np.arange(len(slots)), frozen.owners())[firsts]]
+    frozen.entries["other"] = np.arange(len(slots), len(nodes))
+    beliefs = certain(circles)
+    own = certain(circles[: len(slots)], communities["circle"])
+    model = model._replace(rates=_rates(homes), chain=model.chain._replace(loyalty=1.0))
+    infer(frozen, own, beliefs, model, own)
+    found = np.empty(len(slots), SEAT)
+    found["fellow"], found["sure"] = nodes[firsts[own["label"]]], own["sure"]
     return found
 
 
-@kernel
-def _vote(
-    starts: np.ndarray,
-    entries: np.ndarray,
-    slots: np.ndarray,
-    labels: np.ndarray,
-    circles: np.ndarray,
-    pull: np.ndarray,
-    votes: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    for place, slot in enumerate(slots):
-        row, most, total = entries[starts[place] : starts[place + 1]], 0.0, 0.0
-        for entry in row:
-            if labels[entry.other] == labels[slot]:
-                cell = uint64(circles[entry.other].id + 1) % uint64(CELLS)
-                votes[cell] += pull[entry.contacts, entry.weight]
-                total += pull[entry.contacts, entry.weight]
-                if votes[cell] > most:
-                    most, found[place].partner = votes[cell], entry.other
-        found[place].share = most / max(total, 1e-30)
-        for entry in row:
-            if labels[entry.other] == labels[slot]:
-                votes[uint64(circles[entry.other].id + 1) % uint64(CELLS)] = 0
+def strays(homes: np.ndarray, fellows: np.ndarray) -> np.ndarray:
+    """Which nodes' ties speak against their circles, given each one's community's record, and its
+    ties in its community and in its circle."""
+    rates = _rates(homes)
+    return fellows[0] * rates["penalty"][:, 0] - fellows[1] * np.log(rates["ratio"]) > C.margin
+
+
+def _rates(homes: np.ndarray) -> np.ndarray:
+    """Each circle is taken to be typical of its community."""
+    rates = np.zeros(len(homes), RATES)
+    rates["prior"] = rates["share"] = homes["circle"]
+    rates["ratio"] = homes["closeness"]
+    rates["penalty"] = np.log1p(homes["circle"] * (homes["closeness"] - 1))[:, None]
+    return rates

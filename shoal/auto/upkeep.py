@@ -67,8 +67,6 @@ class Upkeep(Stored):
             doubted = engine.labels.doubted(slots)
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
-        if engine.context.levels.finer:
-            engine.seat(engine.labels.unseated(slots, engine.ties.clock, elapsed))
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
         if entries > 2 * self.ranked or self.unranked > patience * entries:
             self._rank(slots)

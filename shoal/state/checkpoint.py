@@ -22,7 +22,7 @@ from filelock import FileLock
 from shoal.errors import ShoalError
 from shoal.state.parts import Held, Place, Tree, saved, writing
 
-FORMAT = 4
+FORMAT = 5
 _MAGIC = b"\x89shoal\r\n"
 _PREFIX = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")

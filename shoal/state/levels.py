@@ -7,6 +7,7 @@ import numpy as np
 
 from shoal.algorithms.arrays import distinct, put, ranks
 from shoal.errors import ShoalError, is_whole
+from shoal.state.index import NO_SLOTS
 from shoal.state.membership import Membership
 from shoal.state.stored import Stored, grown
 
@@ -76,10 +77,21 @@ class Levels(Stored):
         self.ancestors[numbers] = NO_GROUP if like is None else self.ancestors[like]
 
     def leave(self, slots: np.ndarray) -> None:
-        """Put nodes that are changing community in its usual circle."""
+        """Put nodes that are changing community in its usual circle, until they are seated."""
         if self.finer:
-            self.circles[slots], self.sureness[slots] = NO_GROUP, 1
-            self._touched.append(slots)
+            self.circles[slots] = NO_GROUP
+            self.unseat(slots)
+
+    def unseat(self, slots: np.ndarray) -> None:
+        """These nodes' circles are to be worked out again before the next report."""
+        self.sureness[slots] = 0
+        self._touched.append(slots)
+
+    def unseated(self) -> np.ndarray:
+        if not self._touched:
+            return NO_SLOTS
+        slots = np.concatenate(self._touched)
+        return distinct(slots[self.sureness.take(slots) == 0])
 
     def prune(self) -> None:
         """Drop the levels that say nothing: those of one community, or equal to a neighbour."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from shoal.algorithms.records import PAIR
 from shoal.auto.constants import C
+from shoal.auto.labels import NEW_COMMUNITY
 from shoal.auto.method import Auto
 from shoal.errors import ShoalError
 from shoal.state.checkpoint import FORMAT
@@ -36,19 +37,36 @@ def from_first(tree: Tree, settings: dict[str, Any], context: Context, method: M
     return tree | new | {"method": own}
 
 
-def from_third(tree: Tree) -> Tree:
-    """A tree of format 3, or of format 2, which that only adds to, as one of the present format.
-    `auto` has yet to learn which weights are usual between busy nodes."""
-    if tree["settings"].get("method") != "auto":
+def from_later(tree: Tree) -> Tree:
+    """A tree of format 2 or later, as one of the present format. Format 3 only adds to 2."""
+    if tree["settings"].get("method") != "auto" or tree["format"] == FORMAT:
         return tree
     try:
-        method, engine = tree["method"], tree["method"]["engine"]
-        calibration = dict(engine["calibration"])
-        calibration["usual"] = np.pad(calibration.pop("repeats"), [(0, 1), (0, 0)])
-        calibration["cohorts"] = np.pad(calibration["cohorts"], [(0, 0), (0, 1), (0, 0)])
+        engine = dict(tree["method"]["engine"])
+        if tree["format"] < 4:
+            engine["calibration"] = _with_weights(engine["calibration"])
+        engine["labels"] = _with_circles(engine["labels"], tree["levels"]["finer"])
     except KeyError as error:
         raise ShoalError(f"this checkpoint lacks field {error}") from None
-    return tree | {"method": method | {"engine": engine | {"calibration": calibration}}}
+    return tree | {"method": tree["method"] | {"engine": engine}}
+
+
+def _with_weights(calibration: Tree) -> Tree:
+    """Before format 4, `auto` did not learn which weights are usual between busy nodes."""
+    calibration = dict(calibration)
+    calibration["usual"] = np.pad(calibration.pop("repeats"), [(0, 1), (0, 0)])
+    calibration["cohorts"] = np.pad(calibration["cohorts"], [(0, 0), (0, 1), (0, 0)])
+    return calibration
+
+
+def _with_circles(labels: Tree, finer: bool) -> Tree:
+    """Before format 5, it did not know how close circles are. A review is due to tell it."""
+    old = labels["communities"]
+    records = np.full(len(old), NEW_COMMUNITY)
+    for name in old.dtype.names:
+        records[name] = old[name]
+    records["patience"] *= not finer
+    return labels | {"communities": records}
 
 
 def _counts(pairs: Tree) -> Tree:

@@ -244,8 +244,8 @@ class Tracker(Stored):
             settings = {name: first.settings[name] for name in migration.ADDED_SETTINGS}
             settings |= tree["settings"]
             tree = migration.from_first(tree, settings, first._context, first.method)
-        elif tree["format"] <= 3:
-            tree = migration.from_third(tree)
+        else:
+            tree = migration.from_later(tree)
         tracker = cls(**tree["settings"] | {"shards": shards, "scheduler": scheduler})
         if lacking := tracker.settings.keys() - tree["settings"].keys():
             raise ShoalError(f"this checkpoint lacks the setting {min(lacking)!r}")
