@@ -55,18 +55,18 @@ class Arena(Stored):
             given = *self.arrays, *terms, again
             return rows.absorb(*own, *given, *room, kinds, novelty, wanted[start:stop])
 
-        self.entries += sum(spread(partial(part, False), len(nodes), len(entries)))
+        self.entries += sum(spread(partial(part, False), len(nodes), len(entries) + 8 * len(nodes)))
         if np.count_nonzero(wanted):
             needed = int(wanted.sum())
             arrived = nodes[self.rows["room"][nodes] == 0]
             self._make_room(needed)
             self._move(nodes, wanted, *self.arrays[1:])
-            self.entries += sum(spread(partial(part, True), len(nodes), needed // 2))
+            self.entries += sum(spread(partial(part, True), len(nodes), needed))
         return kinds, novelty, arrived
 
     def purge(self, slots: np.ndarray, horizon: float) -> None:
         given, count = (*self.arrays, horizon), len(slots)
-        self.entries -= sum(spread(lambda a, b: rows.purge(slots[a:b], *given), count, 8 * count))
+        self.entries -= sum(spread(lambda a, b: rows.purge(slots[a:b], *given), count, 32 * count))
 
     def positions(self, slots: np.ndarray, horizon: float) -> tuple[np.ndarray, np.ndarray]:
         """The owner and the place of each remembered tie of these nodes."""
@@ -140,7 +140,7 @@ class Arena(Stored):
         spread(
             lambda a, b: rows.relocate(slots[a:b], rooms[a:b], places[a:b], *given),
             len(slots),
-            total // 4,
+            total,
         )
 
 

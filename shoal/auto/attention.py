@@ -69,7 +69,7 @@ def listen(
         )
         return tallies
 
-    return heard, reduce(add, spread(part, len(nodes), len(entries)))
+    return heard, reduce(add, spread(part, len(nodes), len(entries) + 4 * len(nodes)))
 
 
 @kernel

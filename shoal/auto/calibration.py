@@ -110,7 +110,7 @@ def _weight(share: float, entries: float) -> float:
 def _row_sums(shard: Shard, slots: np.ndarray, ways: int, horizon: float) -> np.ndarray:
     found = np.zeros(len(slots), [("sums", float, (5, ways))])
     given = *shard.arena.arrays, horizon, found["sums"]
-    spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 4 * len(slots))
+    spread(lambda a, b: _sum_rows(slots, a, b, *given), len(slots), 16 * len(slots))
     return found
 
 

@@ -83,6 +83,11 @@ class Engine(Stored):
         return float(np.log(max(ratio, 1)))
 
     @property
+    def blindness(self) -> float:
+        """The share of what a tie says that lies in its marks."""
+        return max(1 - self.support / max(self.calibration.noise, 1e-9), 0)
+
+    @property
     def inertia(self) -> float:
         """By how much bursts make evidence look stronger than it is."""
         return float(min(self.calibration.dispersion**0.5, C.shrinkage))
@@ -134,9 +139,8 @@ class Engine(Stored):
             calibration.learn_scale(ties, self.labels, slots, self.arcs, 1.0)
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)
         self.drift.count_moves(self.labels, slots, ties.clock, elapsed, self.count)
-        blindness = max(1 - self.support / max(calibration.noise, 1e-9), 0)
         habits = self.estimates.burstiness
-        self.drift.learn_hazard(calibration.dispersion, self.inertia, blindness, habits)
+        self.drift.learn_hazard(calibration.dispersion, self.inertia, self.blindness, habits)
         return slots
 
     def refit(self) -> np.ndarray:
@@ -233,7 +237,7 @@ def _posteriors(
             frozen = reader.local_ties(shard, slots[rows], floors[rows])
             infer(frozen, own[rows], shard.known.beliefs, model, own[rows])
 
-    spread(part, len(slots), total)
+    spread(part, len(slots), 4 * total)
     return own
 
 

@@ -91,11 +91,11 @@ class Labels(Stored):
         beliefs = self.beliefs.take(slots)
         return slots[in_doubt(beliefs) & (beliefs["hub"] < SURE)]
 
-    def doubt_circles(self, slots: np.ndarray, now: float, elapsed: float) -> None:
-        """Unseat those of these nodes whose circle is in doubt, each once in `C.recent` rounds."""
+    def doubt_circles(self, slots: np.ndarray, now: float, elapsed: float, rounds: float) -> None:
+        """Unseat those of these nodes whose circle is in doubt, each once in so many `rounds`."""
         if self._levels.finer:
             slots = slots[self._levels.sureness.take(slots) < SURE]
-            self._levels.unseat(slots[(now - slots) % C.recent < elapsed])
+            self._levels.unseat(slots[(now - slots) % rounds < elapsed])
 
     def believe(self, slots: np.ndarray, found: np.ndarray, now: float) -> None:
         """Take these nodes' new posteriors. With a given k, no community shrinks to one."""

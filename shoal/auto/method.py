@@ -223,7 +223,7 @@ class Auto(Method):
             own = slice(start, stop)
             heed(nodes[own], heard[own], *state, *given, news[own], flags[own])
 
-        spread(part, len(nodes))
+        spread(part, len(nodes), 4 * len(nodes))
         if labels.stale is not None:
             labels.outdate(nodes[flags & SURER > 0], "sure")
         return flags, news, reduce(add, tallies)
@@ -284,7 +284,6 @@ class Auto(Method):
         share = float(engine.rates["inside"][0]) if len(engine.rates) else 1.0
         engine.estimates.learn(pairs, self.pair_count() * np.array([1 - share, share]))
         self.upkeep.run(slots, self.elapsed)
-        engine.labels.doubt_circles(slots, engine.ties.clock, self.elapsed)
         self.elapsed = 0.0
 
     def _listing(self) -> traffic.Listing:

@@ -33,7 +33,9 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
         return []
     rounds = C.recent * stretch(engine)
     overdue = engine.labels.communities["news"] / news_due(engine)
-    return _lots(engine, overdue, max(elapsed / rounds * engine.volumes.sum(), C.job / 2))
+    share = min(C.recent * engine.population / engine.ties.entries, 1)
+    budget = max(elapsed / rounds * share * engine.volumes.sum(), C.job / 2)
+    return _lots(engine, overdue, budget, share)
 
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
@@ -46,11 +48,12 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
 
 
 def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Which communities of a lot stand out plainly. One that is alone never does."""
+    """Which communities of a lot stand out plainly. One that is alone never does, nor do those
+    that show mostly in marks, whose like Louvain would miss."""
     membership, sizes = engine.context.membership, engine.sizes
     confidence = membership.confidence.take(members)
     sure = np.bincount(membership.labels.take(members), confidence, len(sizes))
-    return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1)
+    return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1 > 2 * engine.blindness)
 
 
 def keen(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -69,7 +72,9 @@ def patience(engine: Engine, fruitless: np.ndarray | int) -> np.ndarray:
     return C.growth * np.minimum(C.change ** np.minimum(fruitless, 8), longest)
 
 
-def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray]:
+def _lots(
+    engine: Engine, overdue: np.ndarray, budget: float, share: float = 1.0
+) -> list[np.ndarray]:
     """Communities in lots that each make a job, most overdue first. Once one is due, those that
     are half due come along, or all if they fill less than a job. A suspect joins its accuser."""
     suspects = engine.labels.communities["suspect"]
@@ -78,7 +83,7 @@ def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray
     if overdue.max(initial=0) < 1:
         return []
     order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.5)]
-    order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget) + 1]
+    order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget / share) + 1]
     if engine.reviews < 1:
         order = np.flatnonzero(ready)
     pairs = np.column_stack([order, suspects[order]])
@@ -87,6 +92,6 @@ def _lots(engine: Engine, overdue: np.ndarray, budget: float) -> list[np.ndarray
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
     volumes = engine.volumes[order]
     # The jobs are alike in size, and come in twos, since they run side by side.
-    count = 2 * math.ceil(volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 else 1
+    count = 2 * math.ceil(share * volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 else 1
     breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

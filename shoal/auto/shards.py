@@ -122,7 +122,7 @@ class Shards:
     ) -> list[T]:
         """Do `work(shard, *job)` for each job, side by side and anywhere. It changes nothing, and
         may `ask` for any node's ties. The costs are in entries."""
-        return self.shard.run(work, jobs, int(sum(costs)))
+        return self.shard.run(work, jobs, int(4 * sum(costs)))
 
     def job[T](self, work: Work[T], *given: Any) -> T:
         return self.run(work, [given], [1])[0]

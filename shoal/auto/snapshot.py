@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
+from shoal.algorithms import radix
 from shoal.algorithms.jit import kernel
 from shoal.algorithms.scratch import scratch
 from shoal.algorithms.threads import spread
@@ -44,19 +45,16 @@ def by_node(
         keys, sums = scratch(2 * rows + 1, np.int64), scratch(2 * rows + 1, np.float32)
         given = weights, start, stop, shard, shards, bits, arcs
         count = _pack(contacts.source, contacts.target, *given, keys, sums)
-        keys, own = keys[:count], NO_WEIGHTS
-        if len(weights):
-            own = sums.take(_sort_stably(keys, 2 * bits - 1))
-        else:
-            keys.sort()
+        keys, own = keys[:count], sums[: count if len(weights) else 0]
+        radix.sort(keys, own, ((stop - start) << bits).bit_length())
         most = min(count, stop - start) + 1
         nodes, starts = np.empty(most, np.int32), np.empty(most, np.int64)
         codes = scratch(count, np.int32)
-        n, entries, plain = _add_up(keys, own, bits, lasting, nodes, starts, codes, sums)
+        n, entries, plain = _add_up(keys, own, start, bits, lasting, nodes, starts, codes, sums)
         starts[n] = entries
         return Snapshot(nodes[:n], starts[: n + 1], codes[:entries], sums[:entries]), plain
 
-    parts, plain = zip(*spread(part, slots, rows), strict=True)
+    parts, plain = zip(*spread(part, slots, 2 * rows), strict=True)
     if len(parts) == 1:
         return parts[0]._replace(weights=NO_WEIGHTS) if all(plain) else parts[0]
     nodes, starts, codes, sums = zip(*parts, strict=True)
@@ -73,22 +71,6 @@ def _joined(parts: tuple[np.ndarray, ...]) -> np.ndarray:
     return np.concatenate(parts, out=scratch(sum(map(len, parts)), parts[0].dtype))
 
 
-def _sort_stably(keys: np.ndarray, bits: int) -> np.ndarray:
-    """Sort keys of so many bits in place, and return the order. Sorting values is several times
-    faster than sorting positions, so positions ride in the spare bits where they fit."""
-    spare = len(keys).bit_length()
-    if bits + spare > 63:
-        order = keys.argsort(kind="stable")
-        keys[:] = keys[order]
-        return order
-    keys <<= spare
-    keys |= np.arange(len(keys))
-    keys.sort()
-    order = keys & ((1 << spare) - 1)
-    keys >>= spare
-    return order
-
-
 @kernel
 def _pack(
     source: np.ndarray,
@@ -103,14 +85,14 @@ def _pack(
     keys: np.ndarray,
     kept: np.ndarray,
 ) -> int:
-    """Write a key for each of the shard's ends from `start` to `stop`: its slot, then its code.
-    Count them."""
+    """Write a key for each of the shard's ends from `start` to `stop`: its slot from `start`, then
+    its code. Count them."""
     count = uint64(0)
     for row in range(len(source)):
         a, b = np.int64(source[row]), np.int64(target[row])
         sound = (a != b) & (min(a, b) >= 0)
         for own, code in ((a, b << 1), (b, a << 1 | arcs)):
-            keys[count] = own << bits | code
+            keys[count] = (own - start) << bits | code
             if len(weights):
                 kept[count] = weights[row]
             here = shards == 1 or owner(own, shards) == uint64(shard)
@@ -122,6 +104,7 @@ def _pack(
 def _add_up(
     keys: np.ndarray,
     weights: np.ndarray,
+    start: int,
     bits: int,
     lasting: bool,
     nodes: np.ndarray,
@@ -135,7 +118,7 @@ def _add_up(
     for row, key in enumerate(keys):
         weight, new = weights[row] if len(weights) else 1.0, key != previous
         total = weight + (0.0 if new | lasting else total)
-        nodes[uint64(count)], starts[uint64(count)] = key >> bits, entries
+        nodes[uint64(count)], starts[uint64(count)] = start + (key >> bits), entries
         count += key >> bits != previous >> bits
         entries, previous = entries + new, key
         codes[uint64(entries - 1)], sums[uint64(entries - 1)] = key & ((1 << bits) - 1), total

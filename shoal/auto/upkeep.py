@@ -67,6 +67,8 @@ class Upkeep(Stored):
             doubted = engine.labels.doubted(slots)
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
+        rounds = C.recent * schedule.stretch(engine)
+        engine.labels.doubt_circles(slots, engine.ties.clock, elapsed, rounds)
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
         if entries > 2 * self.ranked or self.unranked > patience * entries:
             self._rank(slots)
@@ -96,7 +98,9 @@ class Upkeep(Stored):
         if len(changed) or not recent:
             engine.refit()
             # While there is credit to spare, those who were sure of the old picture look again too.
-            doubted = engine.labels.doubted(members) if engine.large else members
+            doubted = (
+                members if self.credit > 0 and not engine.large else engine.labels.doubted(members)
+            )
             engine.revisit(distinct(changed, NO_SLOTS if recent else doubted))
         if len(changed):
             self.futile[0] *= len(changed) < C.growth * len(slots)
