@@ -13,6 +13,13 @@ def distinct(*arrays: np.ndarray) -> np.ndarray:
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
+def including(ordered: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`distinct` of two arrays that are so already, without a sort."""
+    places = ordered.searchsorted(others := others.astype(ordered.dtype, copy=False))
+    new = places == ordered.searchsorted(others, "right")
+    return np.insert(ordered, places[new], others[new])
+
+
 def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of some integers: the distinct ones in order, where each first is, and each value's place
     among them as int32. Unlike `np.unique`, it sorts only the distinct ones."""

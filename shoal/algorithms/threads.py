@@ -1,7 +1,7 @@
 """Sharing kernels' work among threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -41,6 +41,12 @@ def spread[T](work: Callable[[int, int], T], size: int, cost: int | None = None)
     pool = _pool(os.getpid())
     others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
     return [work(0, bounds[1]), *(future.result() for future in others)]
+
+
+def each[T, U](work: Callable[[T], U], items: Sequence[T], cost: int) -> list[U]:
+    """`work(item)` for each item, side by side if they hold `cost` elementary ones enough."""
+    parts = spread(lambda start, stop: list(map(work, items[start:stop])), len(items), cost)
+    return [result for results in parts for result in results]
 
 
 def together[T, U](first: Callable[[], T], second: Callable[[], U], cost: int) -> tuple[T, U]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal.algorithms.arrays import put
 from shoal.algorithms.scratch import scratch
-from shoal.algorithms.threads import spread
+from shoal.algorithms.threads import each
 from shoal.auto.arena import Arena
 from shoal.auto.frozen import Frozen, interleaved
 from shoal.auto.snapshot import Snapshot, by_node
@@ -79,10 +79,7 @@ class Shard:
         self.known.profiles["place"][slots] = np.arange(len(slots)) if placed else -1
 
     def run[T](self, work: Work[T], jobs: Sequence[Sequence[Any]], cost: int) -> list[T]:
-        def part(start: int, stop: int) -> list[T]:
-            return [work(self, *job) for job in jobs[start:stop]]
-
-        return [result for results in spread(part, len(jobs), cost) for result in results]
+        return each(lambda job: work(self, *job), jobs, cost)
 
 
 class Shards:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.algorithms.arrays import distinct
+from shoal.algorithms.arrays import distinct, including
 from shoal.auto.constants import C
 from shoal.auto.shards import Shard, Shards
 from shoal.state.stored import Stored, Tree
@@ -108,7 +108,7 @@ class Ties(Stored):
 
     def _listed(self) -> np.ndarray:
         if self._arrivals:
-            self.active, self._arrivals = distinct(self.active, *self._arrivals), []
+            self.active, self._arrivals = including(self.active, distinct(*self._arrivals)), []
         return self.active
 
 

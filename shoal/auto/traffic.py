@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from shoal.algorithms.jit import kernel
+from shoal.algorithms.threads import each
 from shoal.auto.rows import span_of
 from shoal.auto.shards import Shard
 from shoal.state.method import Ties
@@ -33,7 +36,11 @@ def listed(shard: Shard, slots: np.ndarray, listing: Listing) -> Ties:
 
 
 def summed[T](shard: Shard, slots: np.ndarray, listing: Listing, work: Callable[[Ties], T]) -> T:
-    return work(listed(shard, slots, listing))
+    """The sum of some work over two halves of the nodes, so that threads cannot change it."""
+    halves = np.array_split(slots, 2)
+    return reduce(
+        add, each(lambda half: work(listed(shard, half, listing)), halves, 4 * len(slots))
+    )
 
 
 def joined(parts: list[Ties]) -> Ties:

@@ -1,7 +1,6 @@
 """What a small group saves: its members' new ties, in it against in their own communities."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -80,14 +79,20 @@ class Suspects(NamedTuple):
     """Each community's active members."""
 
 
-def weigh(suspects: Suspects, model: Model, groupings: list[np.ndarray]) -> Iterator[Births]:
-    """For each way to group the suspects, let go of the members who are better off where they are,
-    and weigh what is left."""
-    terms, trust = _terms(_placed(suspects, model), model), float(model.trust[: AGES // 3].mean())
-    for groups in groupings:
-        terms["group"], tallies = groups + 1, np.zeros(len(terms) + 1, TALLY)
+class Scales:
+    """Weighs ways to group some suspects."""
+
+    def __init__(self, suspects: Suspects, model: Model) -> None:
+        self._suspects, self._model = suspects, model
+        self._terms = _terms(_placed(suspects, model), model)
+
+    def weigh(self, groups: np.ndarray) -> Births:
+        """Let go of the members who are better off where they are, and weigh what is left."""
+        suspects, terms = self._suspects, self._terms.copy()
+        terms["group"], tallies = groups + 1, np.zeros(groups.max() + 2, TALLY)
+        trust = float(self._model.trust[: AGES // 3].mean())
         _settle(*suspects.frozen, terms, float(suspects.ends), suspects.shares, trust, tallies)
-        yield _judged(suspects, model, terms["group"].astype(int), tallies)
+        return _judged(suspects, self._model, terms["group"].astype(int), tallies)
 
 
 def _placed(suspects: Suspects, model: Model) -> Suspects:
@@ -112,9 +117,10 @@ def _placed(suspects: Suspects, model: Model) -> Suspects:
 
 def _rates(model: Model, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each label: the nats of a tie at home, the share expected there, and the log prior."""
-    rates = model.rates.take(labels)
-    share = -np.expm1(-np.maximum(*rates["penalty"].T)) * (labels >= 0)
-    return np.log(rates["ratio"]), share, np.log(np.maximum(rates["prior"], 1e-9))
+    rates = model.rates
+    share = np.append(-np.expm1(-np.maximum(*rates["penalty"].T)), np.float32(0))
+    nats, prior = np.log(rates["ratio"]), np.log(np.maximum(rates["prior"], 1e-9))
+    return nats.take(labels), share.take(labels), prior.take(labels)
 
 
 def _terms(suspects: Suspects, model: Model) -> np.ndarray:

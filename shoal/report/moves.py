@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shoal.algorithms.threads import each
+
 MOVE = np.dtype(
     [("time", "f8"), ("node", "i4"), ("community", "i8"), ("confidence", "f4"), ("revised", "?")]
 )
@@ -80,7 +82,9 @@ def real(moves: np.ndarray) -> np.ndarray:
 
 def thinned(history: History, room: Callable[[Level], int]) -> History:
     """The history in about `room(level)` moves a level, without the nodes that have none left."""
-    logs = {level: _thinned(log, room(level)) for level, log in history.logs.items()}
+    levels, size = list(history.logs), sum(len(log.moves) for log in history.logs.values())
+    found = each(lambda level: _thinned(history.logs[level], room(level)), levels, size)
+    logs = dict(zip(levels, found, strict=True))
     used = np.zeros(len(history.names), bool)
     for log in logs.values():
         used[log.moves["node"]] = True

@@ -14,7 +14,7 @@ from shoal.report.series import Events, Series
 from shoal.report.traffic import Traffic
 from shoal.state.checkpoint import Tree
 from shoal.state.partition import Partition
-from shoal.state.stored import grown
+from shoal.state.stored import as_bytes, grown
 from shoal.stream.messages import CONFIDENCE_DIGITS
 from shoal.stream.tracker import Tracker
 from shoal.stream.update import Event, Update
@@ -261,7 +261,7 @@ class Timeline:
         start, end = len(old.moves), len(old.moves) + len(new)
         if level not in self._buffers or end > len(self._buffers[level]):
             self._buffers[level] = grown(old.moves, end * 3 // 2 + 1)
-        self._buffers[level][start:end].view(np.uint8)[:] = new.view(np.uint8)
+        as_bytes(self._buffers[level])[start:end] = as_bytes(new)
         return old._replace(moves=self._buffers[level][:end])
 
     def _publish(self, logs: dict[Level, Log]) -> None:

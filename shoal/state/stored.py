@@ -53,17 +53,17 @@ def grown(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
         return array
     larger = _copied(array, size)
     if isinstance(fill, np.generic | np.ndarray) or fill != 0:
-        _whole(larger)[len(array) :] = _whole(np.array(fill, array.dtype))
+        as_bytes(larger)[len(array) :] = as_bytes(np.array(fill, array.dtype))
     return larger
 
 
 def _copied(array: np.ndarray, size: int) -> np.ndarray:
     copy = np.zeros((size, *array.shape[1:]), array.dtype)  # Untouched pages cost no memory.
-    _whole(copy)[: len(array)] = _whole(array)
+    as_bytes(copy)[: len(array)] = as_bytes(array)
     return copy
 
 
-def _whole(array: np.ndarray) -> np.ndarray:
+def as_bytes(array: np.ndarray) -> np.ndarray:
     """A view in which records are copied at once, and not field by field."""
     return array.view(f"V{array.itemsize}") if array.dtype.names else array
 
