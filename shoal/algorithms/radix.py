@@ -65,6 +65,6 @@ def _sort(
     for stop in runs:
         a, b, c, d = other_keys, other_weights, keys, weights
         for digit in range(passes * (start < stop)):
-            _deal(a, b, range(start, uint64(stop)), digit * width, ends, c, d)
+            _deal(a, b, range(start, uint64(stop)), min(digit * width, 63), ends, c, d)
             a, b, c, d = c, d, a, b
         start = uint64(stop)

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 
 import joblib
 
 # Below this many items, handing work to a thread costs more than it saves.
 LEAST_SHARED_WORK = 20_000
+
+_in_part = ContextVar("in_part", default=False)
 
 
 def thread_count() -> int:
@@ -23,8 +26,9 @@ def _cores() -> int:
 
 
 def is_shared(cost: int) -> bool:
-    """Whether work on this many elementary items goes to several threads."""
-    return cost >= 2 * LEAST_SHARED_WORK and thread_count() > 1
+    """Whether work on this many elementary items goes to several threads. A part of shared work
+    is not shared again: every thread of the pool might be waiting for one that is free."""
+    return cost >= 2 * LEAST_SHARED_WORK and thread_count() > 1 and not _in_part.get()
 
 
 def spread[T](work: Callable[[int, int], T], size: int, cost: int | None = None) -> list[T]:
@@ -39,8 +43,8 @@ def spread[T](work: Callable[[int, int], T], size: int, cost: int | None = None)
     parts = min(cost // LEAST_SHARED_WORK, size, thread_count())
     bounds = [size * part // parts for part in range(parts + 1)]
     pool = _pool(os.getpid())
-    others = [pool.submit(work, *bounds[part : part + 2]) for part in range(1, parts)]
-    return [work(0, bounds[1]), *(future.result() for future in others)]
+    others = [pool.submit(_part, work, *bounds[part : part + 2]) for part in range(1, parts)]
+    return [_part(work, 0, bounds[1]), *(future.result() for future in others)]
 
 
 def each[T, U](work: Callable[[T], U], items: Sequence[T], cost: int) -> list[U]:
@@ -53,8 +57,13 @@ def together[T, U](first: Callable[[], T], second: Callable[[], U], cost: int) -
     """Do two independent jobs, side by side if they hold `cost` items enough."""
     if not is_shared(cost):
         return first(), second()
-    other = _pool(os.getpid()).submit(second)
+    other = _pool(os.getpid()).submit(_part, second)
     return first(), other.result()
+
+
+def _part[T](work: Callable[..., T], *given: int) -> T:
+    with _in_part.set(True):
+        return work(*given)
 
 
 @cache

@@ -88,6 +88,11 @@ class Engine(Stored):
         return max(1 - self.support / max(self.calibration.noise, 1e-9), 0)
 
     @property
+    def blind(self) -> bool:
+        """Whether communities show mostly in marks. Louvain then misses their like."""
+        return self.count > 1 and self.blindness > 1 / 2
+
+    @property
     def inertia(self) -> float:
         """By how much bursts make evidence look stronger than it is."""
         return float(min(self.calibration.dispersion**0.5, C.shrinkage))

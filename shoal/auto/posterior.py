@@ -6,13 +6,16 @@ chains run side by side, each in a *lane* of the processor's vectors.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy import float32, uint64
 
 from shoal.algorithms.approximate import exp, log
+from shoal.algorithms.arrays import put
 from shoal.algorithms.jit import inline, kernel, prefetch
+from shoal.algorithms.threads import together
 from shoal.auto.constants import C
 from shoal.auto.evidence import (
     BATCH,
@@ -31,6 +34,7 @@ from shoal.auto.evidence import (
 )
 from shoal.auto.frozen import FAR, Frozen
 from shoal.auto.model import Chain, Model
+from shoal.state.stored import as_bytes
 
 BELIEF = np.dtype(
     [
@@ -50,6 +54,8 @@ MOST_HAZARD = 0.3
 SURE = 1 / (1 + math.exp(-C.sure))
 ONE, HALF, ZERO = float32(1), float32(0.5), float32(0)
 
+# A sweep of this many nodes is made in two halves.
+HALVED = 8192
 LANES = 32
 _BY_STATE = [
     "target",  # Where a move leads.
@@ -85,6 +91,28 @@ def infer(
     """Write each node's new belief to `found`, from its `own` and its partners' `beliefs`. If
     those are `found`, later nodes hear of it. With `doubted`, only those in doubt there."""
     places = np.flatnonzero(in_doubt(found)) if doubted else np.arange(len(own))
+    if len(places) < HALVED:
+        _infer_at(frozen, places, own, beliefs, model, found)
+        return
+    # Each half hears of its own nodes alone, so that two threads can share a large sweep.
+    first, second = np.array_split(places, 2)
+    copy = as_bytes(found).copy().view(BELIEF)
+    together(
+        partial(_infer_at, frozen, first, own, beliefs, model, found),
+        partial(_infer_at, frozen, second, own, copy if found is beliefs else beliefs, model, copy),
+        len(frozen.entries),
+    )
+    put(found, second, copy.take(second))
+
+
+def _infer_at(
+    frozen: Frozen,
+    places: np.ndarray,
+    own: np.ndarray,
+    beliefs: np.ndarray,
+    model: Model,
+    found: np.ndarray,
+) -> None:
     count, lanes = len(model.rates), LANES
     if found is beliefs:  # Those who run side by side are few and far apart, or they would swing.
         lanes = min(len(places) // LANES + 1, LANES)

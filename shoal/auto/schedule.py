@@ -28,7 +28,7 @@ def news_due(engine: Engine) -> np.ndarray:
 
 
 def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
-    """The lots whose recent ties are due. Communities take turns, so no update has them all."""
+    """The lots whose recent ties are due. In a large graph, communities take turns."""
     if engine.ties.lasting or engine.ties.clock <= C.recent:
         return []
     rounds = C.recent * stretch(engine)
@@ -49,11 +49,11 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
 
 def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Which communities of a lot stand out plainly. One that is alone never does, nor do those
-    that show mostly in marks, whose like Louvain would miss."""
+    that show mostly in marks."""
     membership, sizes = engine.context.membership, engine.sizes
     confidence = membership.confidence.take(members)
     sure = np.bincount(membership.labels.take(members), confidence, len(sizes))
-    return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1 > 2 * engine.blindness)
+    return (sure[lot] > C.clear * sizes[lot]) & (engine.count > 1 and not engine.blind)
 
 
 def keen(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -76,7 +76,8 @@ def _lots(
     engine: Engine, overdue: np.ndarray, budget: float, share: float = 1.0
 ) -> list[np.ndarray]:
     """Communities in lots that each make a job, most overdue first. Once one is due, those that
-    are half due come along, or all if they fill less than a job. A suspect joins its accuser."""
+    are half due come along, or all if they fill less than a job. A suspect joins its accuser.
+    A job reads this `share` of its communities' ties."""
     suspects = engine.labels.communities["suspect"]
     ready = (engine.sizes > 0) & (engine.labels.communities["unsearched"] >= 0)
     overdue = overdue * (ready & (engine.volumes > 0))
@@ -92,6 +93,6 @@ def _lots(
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
     volumes = engine.volumes[order]
     # The jobs are alike in size, and come in twos, since they run side by side.
-    count = 2 * math.ceil(share * volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 else 1
+    count = 2 * math.ceil(share * volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 / 2 else 1
     breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

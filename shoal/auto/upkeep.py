@@ -160,7 +160,9 @@ class Upkeep(Stored):
         k = engine.context.k
         given = self.futile[1] * (not k), engine.kind, engine.pull(), k, self.next_seed(), price
         with engine.shards.placing(slots):
-            entries, found = engine.shards.job(refitting, engine.reader(), slots, old, *given)
+            entries, found = engine.shards.job(
+                refitting, engine.reader(), slots, old, *given, engine.blind
+            )
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * entries
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         if found:

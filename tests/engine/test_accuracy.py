@@ -128,3 +128,14 @@ def test_recorded_contacts_give_the_classes(data, name, least):
     moments = list(follow(data, name, window=60))
     assert np.mean([adjusted_rand_score(true, found) for true, found, _ in moments]) >= least
     assert accuracy(moments[-1][1], moments[-1][0]) >= least
+
+
+@pytest.mark.parametrize("seed", [2, 5, 14, 24])
+def test_a_group_that_the_first_search_of_amounts_missed_is_found_later(seed):
+    rng, tracker = np.random.default_rng(seed), Tracker()
+    labels = rng.integers(6, size=420)
+    for _ in range(30):
+        source, target = rng.integers(420, size=(2, 1700))
+        amounts = rng.lognormal(3, 1, 1700) * (1 + 2 * (labels[source] == labels[target]))
+        tracker.update({"source": source, "target": target, "weight": amounts})
+    assert error(tracker, labels) < 0.05

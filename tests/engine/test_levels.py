@@ -48,3 +48,31 @@ def test_a_division_that_was_taken_for_its_teams_becomes_one():
     tracker = Tracker(init=Partition(np.arange(2400), labels, np.ones(2400)))
     feed(tracker, (edges_among(rng, teams, [0.35, 0.5, 0.15], 4) for _ in range(15)))
     assert error(tracker, teams // 8) < 0.01
+
+
+def test_a_lasting_mover_is_in_its_new_team_at_once():
+    rng, teams = np.random.default_rng(0), np.arange(24_000) // 25
+    edges = edges_among(rng, teams, [0.6, 0.3, 0.1], 24)
+    tracker = tracked([edges], lasting=True)
+    for mover in range(0, 2000, 200):
+        host = 12_000 + mover + mover // 200 % 8 * 25
+        added = [(mover, host + place) for place in range(15)]
+        tracker.update(added, removed=edges[(edges == mover).any(axis=1)])
+        found = tracker.lookup([mover, host], "finest")
+        assert found.labels[0] == found.labels[1]
+        assert found.confidence[0] > 0.9
+
+
+def test_moves_between_the_teams_of_a_division_are_followed_between_searches():
+    rng, places = np.random.default_rng(0), np.arange(16_000)
+    tracker, teams, movers = Tracker(), places // 25, np.arange(0, 16_000, 200)
+
+    def days(count):
+        return (places[edges_among(rng, teams, [0.55, 0.3, 0.15], 8)] for _ in range(count))
+
+    feed(tracker, days(30))
+    places[movers], places[movers + 100] = places[movers + 100], places[movers]
+    feed(tracker, days(14))
+    found = tracker.partition("finest").to_dict()
+    assert len(tracker.levels()) > 1
+    assert np.mean([found[mover] == found[mover + 101] for mover in movers.tolist()]) > 0.9
