@@ -98,9 +98,8 @@ class Upkeep(Stored):
         if len(changed) or not recent:
             engine.refit()
             # While there is credit to spare, those who were sure of the old picture look again too.
-            doubted = (
-                members if self.credit > 0 and not engine.large else engine.labels.doubted(members)
-            )
+            spare = self.credit > 0 and not engine.large
+            doubted = members if spare else engine.labels.doubted(members)
             engine.revisit(distinct(changed, NO_SLOTS if recent else doubted))
         if len(changed):
             self.futile[0] *= len(changed) < C.growth * len(slots)
