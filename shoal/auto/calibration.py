@@ -18,6 +18,7 @@ from shoal.auto.frozen import (
     busyness,
     log_weight,
     repeat_level,
+    usual_weight,
 )
 from shoal.auto.labels import Labels
 from shoal.auto.marks import Marks
@@ -173,7 +174,7 @@ def _sum_cohorts(
                 own, other, incoming = profiles[node], profiles[codes[at] >> 1], codes[at] & 1
                 busy = busyness(tie, own, other, incoming, arcs)
                 began = age_bin(began_at(float32(now - tie.last), tie.lag, tie.contacts))
-                usual = centre + own.usual[incoming] + other.usual[incoming ^ arcs]
+                usual = centre + usual_weight(own, other, incoming, arcs)
                 weight = np.rint((log_weight(tie.traffic, tie.contacts) - usual) * 1024) / 1024
                 for row, cohort in enumerate((np.int32(min(began, MATURE)), busy, busy)):
                     cohorts[0, row, cohort] += 1

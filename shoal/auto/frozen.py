@@ -180,6 +180,12 @@ def began_at(age: float32, lag: float32, contacts: float32) -> float32:
 
 
 @inline
+def usual_weight(own: Any, other: Any, incoming: int, arcs: bool) -> Any:
+    """What the profiles of a tie's ends foretell of its log weight."""
+    return own.usual[incoming] + other.usual[incoming ^ arcs]
+
+
+@inline
 def busyness(tie: Any, own: Any, other: Any, incoming: int, arcs: bool) -> int32:
     """The octave of the product of both ends' other contacts."""
     mine = max(own.contacts[incoming] - tie.contacts, float32(0)) + float32(1)
@@ -294,8 +300,9 @@ def freeze(
             batch.contacts[held], batch.traffic[held] = tie.contacts, tie.traffic
             batch.span[held] = pick(start > scale.horizon, scale.now - start, 1e9)
             batch.busy[held] = busy = busyness(tie, own, other, incoming, scale.arcs)
-            ends = own.usual[incoming] + other.usual[incoming ^ scale.arcs]
-            batch.usual[held] = ends + usual[2, uint32(busy)]
+            batch.usual[held] = (
+                usual_weight(own, other, incoming, scale.arcs) + usual[2, uint32(busy)]
+            )
             batch.pair[held] = (2 * node + 1) * (2 * np.int64(partner) + 1)
             kept = uint64((tie.last >= start) & (other.label != HUB))
             size, held = size + kept, held + kept

@@ -74,11 +74,11 @@ def refit(
     k: int | None,
     seed: int,
     price: float,
-    blind: bool = False,
+    keen: bool = False,
 ) -> tuple[np.ndarray, float] | None:
     """Labels that are better than these, from some of the `proposals`, and by how many nats. Moving
     a node has a `price` for each of its ties, so that two descriptions of about the same length do
-    not take turns. Where Louvain is `blind`, eigenvectors propose too."""
+    not take turns. If the search is `keen`, eigenvectors propose too."""
     whole, count = np.zeros(frozen.n, np.int32), int(labels.max()) + 1
     kind = kind._replace(habits=False)
     k = k and min(k, frozen.n)
@@ -91,7 +91,7 @@ def refit(
         )
         for weights, resolution in tries
     ]
-    if k != 1 and (k or blind):
+    if k != 1 and (k or keen):
         faint = divide(frozen, whole, kind, pull, np.ones(1, bool), seed)
         found += [faint] * int(not k or faint.beliefs["label"].max() + 1 == k)
     best = max(found, key=lambda division: division.saved[0])

@@ -24,11 +24,12 @@ def seats(
     """For each node, a member of its likeliest circle, and the chance that it is there.
     `communities` has the record of each node's own."""
     numbers, frozen = shard.known.numbers, reader.local_ties(shard, slots, floors)
-    frozen = frozen.only(numbers[frozen.entries["other"]] == numbers[slots][frozen.owners()])
+    owners = frozen.owners()
+    frozen = frozen.only(inside := numbers[frozen.entries["other"]] == numbers[slots][owners])
     nodes = np.concatenate([slots, frozen.entries["other"]])
     ids = shard.known.circles["id"][nodes]
     _, firsts, circles = numbered(np.where(ids < 0, -1 - numbers[nodes], ids))
-    homes = communities[np.append(np.arange(len(slots)), frozen.owners())[firsts]]
+    homes = communities.take(np.append(np.arange(len(slots)), owners[inside])[firsts])
     frozen.entries["other"] = np.arange(len(slots), len(nodes))
     beliefs = certain(circles)
     own = certain(circles[: len(slots)], communities["circle"])

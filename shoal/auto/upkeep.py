@@ -70,7 +70,10 @@ class Upkeep(Stored):
         rounds = C.recent * schedule.stretch(engine)
         engine.labels.doubt_circles(slots, engine.ties.clock, elapsed, rounds)
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
-        if entries > 2 * self.ranked or self.unranked > patience * entries:
+        if (
+            min(entries, _sample_size(engine)) > 2 * self.ranked
+            or self.unranked > patience * entries
+        ):
             self._rank(slots)
         if self.jobs != jobs:
             engine.context.levels.prune()
@@ -158,10 +161,9 @@ class Upkeep(Stored):
         price = C.inertia * (engine.grown and engine.count > 1)
         k = engine.context.k
         given = self.futile[1] * (not k), engine.kind, engine.pull(), k, self.next_seed(), price
+        keen = engine.blind or engine.faint
         with engine.shards.placing(slots):
-            entries, found = engine.shards.job(
-                refitting, engine.reader(), slots, old, *given, engine.blind
-            )
+            entries, found = engine.shards.job(refitting, engine.reader(), slots, old, *given, keen)
         self.unfitted, self.credit = 0.0, self.credit - C.sweeps * entries
         self.futile[1], self.fitted = self.futile[1] + 1, engine.ties.entries
         if found:
@@ -181,7 +183,7 @@ class Upkeep(Stored):
         self.unranked, self.ranked = 0.0, engine.ties.entries
         numbers, found = np.flatnonzero(engine.context.membership.sizes), list[np.ndarray]()
         if len(numbers) > 2:
-            stride = engine.ties.entries // max(C.job, SAMPLE * len(numbers)) + 1
+            stride = engine.ties.entries // _sample_size(engine) + 1
             sample = slots[self.jobs % stride :: stride].copy()
             levels.complete()
             positions = _positions(numbers, len(labels.communities) + 1)
@@ -202,6 +204,11 @@ class Upkeep(Stored):
     def next_seed(self) -> int:
         self.jobs += 1
         return (self._engine.context.seed * 1_000_003 + self.jobs) % 2**31
+
+
+def _sample_size(engine: Engine) -> int:
+    """The most entries that are read for the coarser levels."""
+    return max(C.job, SAMPLE * int(np.count_nonzero(engine.context.membership.sizes)))
 
 
 def _positions(numbers: np.ndarray, count: int) -> np.ndarray:
