@@ -40,10 +40,11 @@ def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
 
 def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     """The lots whose whole memory is due, as far as the credit goes. So is that of a community
-    that has grown by a third since its review, or doubled in a large graph."""
+    that has grown by a third since its review, or doubled while a large graph's memory fills."""
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
-    growth = (engine.volumes / records["volume"] - 1) * (1 if engine.large else C.change)
+    filling = engine.large and engine.ties.horizon < C.recent
+    growth = (engine.volumes / records["volume"] - 1) * (1 if filling else C.change)
     return _lots(engine, np.maximum(overdue, growth), credit)
 
 
