@@ -142,10 +142,11 @@ class Blocks:
 
     def contrasts(self, groups: np.ndarray) -> np.ndarray:
         """For each group of communities, the share of its ties that activity alone would put
-        inside them, and their rate over that across them."""
+        inside them, and their rate over that across them. For a group of one, both are 1."""
         parts, whole = summed(self.inside, groups), self.joined(groups).inside
         share = (parts[:, EXPOSURE] + 1e-9) / (whole[:, EXPOSURE] + 1e-9)
-        return np.column_stack([share, np.maximum(_rate(parts) / _rate(whole - parts), 1)])
+        found = np.column_stack([share, np.maximum(_rate(parts) / _rate(whole - parts), 1)])
+        return np.where(np.bincount(groups)[:, None] > 1, found, 1)
 
     def sound(self, largest: np.ndarray) -> np.ndarray:
         """Which communities may stand beside one of this size. Among many nodes, chance cuts off

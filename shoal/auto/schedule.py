@@ -77,14 +77,14 @@ def _lots(
     engine: Engine, overdue: np.ndarray, budget: float, share: float = 1.0
 ) -> list[np.ndarray]:
     """Communities in lots that each make a job, most overdue first. Once one is due, those that
-    are half due come along, or all if they fill less than a job. A suspect joins its accuser.
+    are nearly due come along, or all if they fill less than a job. A suspect joins its accuser.
     A job reads this `share` of its communities' ties."""
     suspects = engine.labels.communities["suspect"]
     ready = (engine.sizes > 0) & (engine.labels.communities["unsearched"] >= 0)
     overdue = overdue * (ready & (engine.volumes > 0))
     if overdue.max(initial=0) < 1:
         return []
-    order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.5)]
+    order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.75)]
     order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget / share) + 1]
     if engine.reviews < 1:
         order = np.flatnonzero(ready)
