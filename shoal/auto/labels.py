@@ -26,7 +26,7 @@ COMMUNITY = np.dtype(
         ("urged", "f8"),  # Since when every review of them has called for a merge, or 0.
         ("circle", "f8"),  # The share of it that a typical circle has,
         ("closeness", "f8"),  # and the rate of ties inside circles, over that across them.
-        ("fruitless", "i4"),  # How many of those in a row have changed nothing.
+        ("fruitless", "i4"),  # How many reviews in a row have changed nothing.
         ("suspect", "i4"),  # A community to review it with, or -1.
     ]
 )

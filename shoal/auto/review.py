@@ -45,7 +45,7 @@ def review(shard: Shard, job: Job) -> Findings:
         fine = blocks.relabelled(members(finer), np.zeros(len(homes), int))
         contrasts = fine.contrasts(homes)
         if not job.fixed:
-            splits, after = _splits(job, others, blocks, fine, finer)
+            splits, after = _splits(job, others, blocks, fine, finer, homes)
     if splits is not None:  # One that splits is a family of its own, and merges with no other.
         families = np.where(splits.evidence > 0, np.arange(count) + 1, 0)
     if not job.fixed:
@@ -91,10 +91,15 @@ def _fellows(job: Job, frozen: Frozen, labels: np.ndarray) -> np.ndarray | None:
 
 
 def _splits(
-    job: Job, others: Callable[[], Frozen], blocks: Blocks, fine: Blocks, circles: np.ndarray
+    job: Job,
+    others: Callable[[], Frozen],
+    blocks: Blocks,
+    fine: Blocks,
+    circles: np.ndarray,
+    families: np.ndarray,
 ) -> tuple[Change | None, Blocks]:
-    """Parts that stand out within a community are communities if they stand as far apart as any."""
-    families = scopes_of(circles["label"], blocks.labels)
+    """Parts that stand out within a community are communities if they stand as far apart as any.
+    `fine` is their labelling, and `families` has the community of each."""
     fine, groups = merged(fine, families, Doubts.of(circles))
     wholes = scopes_of(groups, families)
     # A part that cannot stand alone, as of hubs, stays with the largest.

@@ -21,20 +21,24 @@ def stretch(engine: Engine) -> float:
     return min(max(engine.reviews, 1), MOST_STRETCH)
 
 
+def interval(engine: Engine) -> float:
+    """The rounds between two reviews of a community's recent ties."""
+    return C.recent * stretch(engine)
+
+
 def news_due(engine: Engine) -> np.ndarray:
-    """The novelty that each community gains in the rounds between two reviews of recent ties."""
+    """The novelty that each community gains in that interval."""
     members = engine.population * engine.volumes / max(engine.volumes.sum(), 1)
-    return C.recent * stretch(engine) * np.maximum(members, 1)
+    return interval(engine) * np.maximum(members, 1)
 
 
 def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
     """The lots whose recent ties are due. In a large graph, communities take turns."""
     if engine.ties.lasting or engine.ties.clock <= C.recent:
         return []
-    rounds = C.recent * stretch(engine)
     overdue = engine.labels.communities["news"] / news_due(engine)
     share = min(C.recent * engine.population / engine.ties.entries, 1)
-    budget = max(elapsed / rounds * share * engine.volumes.sum(), C.job / 2)
+    budget = max(elapsed / interval(engine) * share * engine.volumes.sum(), C.job / 2)
     return _lots(engine, overdue, budget, share)
 
 

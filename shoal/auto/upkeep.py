@@ -67,8 +67,7 @@ class Upkeep(Stored):
             doubted = engine.labels.doubted(slots)
             self.credit -= int(engine.ties.rows["length"][doubted].sum())
             engine.revisit(doubted)
-        rounds = C.recent * schedule.stretch(engine)
-        engine.labels.doubt_circles(slots, engine.ties.clock, elapsed, rounds)
+        engine.labels.doubt_circles(slots, engine.ties.clock, elapsed, schedule.interval(engine))
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
         if (
             min(entries, _sample_size(engine)) > 2 * self.ranked

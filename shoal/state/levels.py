@@ -88,6 +88,7 @@ class Levels(Stored):
         self._touched.append(slots)
 
     def unseated(self) -> np.ndarray:
+        """Those whose circles have yet to be worked out again: their sureness is 0."""
         if not self._touched:
             return NO_SLOTS
         slots = np.concatenate(self._touched)
