@@ -81,6 +81,8 @@ class Levels(Stored):
         if self.finer:
             self.circles[slots] = NO_GROUP
             self.unseat(slots)
+        elif self.count > 1:  # They may keep their id at the main level, and not at the others.
+            self._touched.append(slots)
 
     def unseat(self, slots: np.ndarray) -> None:
         """These nodes' circles are to be worked out again before the next report."""
@@ -121,8 +123,10 @@ class Levels(Stored):
         self.usual = usual
 
     def set_ancestors(self, ancestors: np.ndarray) -> None:
+        redrawn = np.arange(len(ancestors))
         if ancestors.shape == self.ancestors.shape:
-            self._redrawn.append(np.flatnonzero((ancestors != self.ancestors).any(axis=1)))
+            redrawn = redrawn[(ancestors != self.ancestors).any(axis=1)]
+        self._redrawn.append(redrawn)
         self.ancestors = ancestors
 
     def parents(self) -> np.ndarray | None:
@@ -137,12 +141,12 @@ class Levels(Stored):
         groups["id"], groups["born"] = self._membership.new_ids(count), self._membership.t
         return groups
 
-    def complete(self) -> None:
-        """Give each community that lacks a circle or an ancestor one of its own."""
+    def complete(self, numbers: np.ndarray | None = None) -> None:
+        """Give each community, or each of these, the circle and the ancestors that it lacks."""
         self._cover()
-        alive = self._membership.sizes > 0
+        numbers = np.flatnonzero(self._membership.sizes) if numbers is None else numbers
         for groups in (*[self.usual] * self.finer, *self.ancestors.T):
-            if len(lacking := np.flatnonzero(alive & (groups["id"] < 0))):
+            if len(lacking := numbers[groups["id"][numbers] < 0]):
                 groups[lacking] = self.new_groups(len(lacking))
 
     def groups(self, index: int, slots: np.ndarray, field: str = "id") -> np.ndarray:
@@ -155,7 +159,7 @@ class Levels(Stored):
             values = (self.usual if index < self.main else self.ancestors.T[index - self.main - 1])[
                 field
             ]
-        found = np.append(values, -1).take(labels)
+        found = np.where(labels < 0, -1, values[labels] if len(values) else -1)
         if index < self.main:
             own = self.circles.take(slots)
             found = np.where((own["id"] >= 0) & (labels >= 0), own[field], found)
@@ -164,7 +168,9 @@ class Levels(Stored):
     def confidence(self, index: int, slots: np.ndarray) -> np.ndarray:
         """At a coarser level, a node is at least as sure as at the main one."""
         confidence = self._membership.confidence.take(slots)
-        return confidence * self.sureness.take(slots) if index < self.main else confidence
+        return (
+            confidence * self.sureness.take(slots).clip(max=1) if index < self.main else confidence
+        )
 
     def drain(self, changed: np.ndarray) -> list[np.ndarray] | None:
         """For each level, the slots whose id differs from the last report, given the main one's.
@@ -179,9 +185,9 @@ class Levels(Stored):
         reshaped = self.shape != [self.main, self.count]
         if not reshaped and not touched and (self.count == 1 or not len(changed)):
             return [changed] * self.count
-        self.complete()
         others = [index for index in range(self.count) if index != self.main]
         if reshaped:
+            self.complete()
             self.shape, slots = [self.main, self.count], np.arange(len(self.circles))
             self.reported = np.empty((len(slots), len(others)), np.int64)
             for column, index in enumerate(others):
@@ -192,6 +198,8 @@ class Levels(Stored):
         if touched:
             slots = distinct(changed, *touched)
             slots = slots[self._membership.is_reported(slots)]
+        numbers = distinct(self._membership.labels.take(slots))
+        self.complete(numbers[numbers >= 0])
         for column, index in enumerate(others):
             ids = self.groups(index, slots)
             found.append(slots[ids != self.reported[slots, column]])
