@@ -27,7 +27,7 @@ class Arena(Stored):
         self.codes, self.records = np.zeros(0, np.int32), np.zeros(0, rows.TIE)
         self.entries = 0
         """The length of all rows."""
-        self._extent = 0
+        self._extent = self._roomiest = 0
 
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -46,22 +46,22 @@ class Arena(Stored):
         and the nodes that had no room."""
         nodes, starts, entries, weights = snapshot
         kinds, novelty = scratch(len(entries), np.uint8), scratch(len(entries), np.float32)
-        longest, wanted = self.rows["length"][nodes].max(initial=0), np.zeros(len(nodes), np.int32)
-        cells, arrived = rows.sieve_cells(starts), NO_SLOTS
+        cells, wanted = rows.sieve_cells(starts), np.zeros(len(nodes), np.int32)
 
         def part(again: bool, start: int, stop: int) -> int:
             own = nodes[start:stop], starts[start : stop + 1], entries, weights
-            room = np.zeros(cells, np.int32), np.empty(longest + 1, np.int32)
+            room = np.zeros(cells, np.int32), scratch(self._roomiest + 1, np.int32)
             given = *self.arrays, *terms, again
             return rows.absorb(*own, *given, *room, kinds, novelty, wanted[start:stop])
 
         self.entries += sum(spread(partial(part, False), len(nodes), len(entries) + 8 * len(nodes)))
-        if np.count_nonzero(wanted):
-            needed = int(wanted.sum())
-            arrived = nodes[self.rows["room"][nodes] == 0]
-            self._make_room(needed)
-            self._move(nodes, wanted, *self.arrays[1:])
-            self.entries += sum(spread(partial(part, True), len(nodes), needed))
+        if not len(full := wanted.nonzero()[0]):
+            return kinds, novelty, NO_SLOTS
+        slots, rooms = nodes.take(full), wanted.take(full)
+        arrived, needed = slots[self.rows["room"][slots] == 0], int(rooms.sum())
+        self._make_room(needed)
+        self._move(slots, rooms, *self.arrays[1:])
+        self.entries += sum(spread(partial(part, True), len(nodes), needed))
         return kinds, novelty, arrived
 
     def purge(self, slots: np.ndarray, horizon: float) -> None:
@@ -126,6 +126,7 @@ class Arena(Stored):
     def restore(self, tree: Tree) -> None:
         super().restore(tree)
         self._extent, self.entries = len(self.codes), int(self.rows["length"].sum())
+        self._roomiest = int(self.rows["room"].max(initial=0))
 
     def _make_room(self, needed: int) -> None:
         wasteful = self._extent > 4 * (self.entries + needed) + max(len(self.rows), rows.SIEVE)
@@ -136,6 +137,7 @@ class Arena(Stored):
         """Copy the rows that are given room from their codes and records to the arena's end."""
         places = rooms.cumsum() + (self._extent - rooms.astype(np.int64))
         self._extent += (total := int(rooms.sum()))
+        self._roomiest = int(rooms.max(initial=self._roomiest))
         given = self.rows, *source, self.codes, self.records
         spread(
             lambda a, b: rows.relocate(slots[a:b], rooms[a:b], places[a:b], *given),

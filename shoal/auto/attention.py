@@ -118,6 +118,18 @@ def _hear(
         sums.lead = home - rival
 
 
+@kernel(brief=True)
+def credit(nodes: np.ndarray, news: np.ndarray, labels: np.ndarray, records: np.ndarray) -> float:
+    """Add each node's novelty to its community's record. Returns the total."""
+    total = 0.0
+    for place, node in enumerate(nodes):
+        total += news[place]
+        if labels[node] >= 0:
+            records[labels[node]].news += news[place]
+            records[labels[node]].unsearched += news[place]
+    return total
+
+
 @kernel
 def heed(
     nodes: np.ndarray,
@@ -149,6 +161,7 @@ def heed(
         prefetch(beliefs, soon)
         prefetch(rows, soon)
         prefetch(labels, soon)
+        prefetch(confidence, soon)
         own, watch, belief, sums = labels[node], watches[node], beliefs[node], heard[place]
         watch.joined = watch.joined or now
         young = now - watch.joined < C.burst or own < 0 or rates[own].prior > 1 - 1e-6

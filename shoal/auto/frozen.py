@@ -265,13 +265,13 @@ def freeze(
     offset: int,
     placed: int,
     room: np.ndarray,
-    starts: np.ndarray,
+    ends: np.ndarray,
     entries: np.ndarray,
 ) -> None:
     """Write each node's ties with a contact since its floor, but for those to hubs, and to nodes
     that have moved since. A review of so many `placed` nodes numbers partners by their place, less
     `offset`, which is negative otherwise. `usual` is as in `Calibration`."""
-    size, held, starts[0], batch = uint64(0), uint64(0), 0, room[0]
+    size, held, batch = uint64(0), uint64(0), room[0]
     for place, node in enumerate(nodes):
         own, row, floor = profiles[node], rows[node], floors[place]
         soon = rows[nodes[min(place + 2, len(nodes) - 1)]]
@@ -309,5 +309,5 @@ def freeze(
             if held == WIDTH:
                 _date(batch, WIDTH, scale, usual, entries[size - held :])
                 held = uint64(0)
-        starts[place + 1] = size
+        ends[place] = size
     _date(batch, np.int64(held), scale, usual, entries[size - held :])

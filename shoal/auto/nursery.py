@@ -42,8 +42,7 @@ def seek_births(
     labels, now = engine.labels, engine.ties.clock
     births = _search(engine, slots, seed())
     if births:  # Whoever has two new ties to a small group is a suspect too, however busy it is.
-        small = np.bincount(births.groups + 1)[births.groups + 1] < SMALL
-        friends = _friends(engine, slots, np.where(small, births.groups, -1), 2)[0]
+        friends = _friends(engine, slots, births.groups, 2)[0]
         if len(more := distinct(slots, friends)) > len(slots):
             slots, births = more, _search(engine, more, seed())
     surprises = labels.watches["surprise"]
@@ -55,7 +54,7 @@ def seek_births(
     surprises[waiting] = np.inf
     if not born.any():
         return slots, waiting
-    # A newcomer whose only tie leads to a group is born with it.
+    # A newcomer whose only tie leads to a small group is born with it.
     friends, homes = _friends(engine, slots, np.where(born, births.groups, -1), 1)
     young = labels.watches["joined"][friends] > now - BIRTH_WINDOW
     along = young & (engine.ties.rows["length"][friends] == 1)
@@ -121,8 +120,9 @@ def _births(
 def _friends(
     engine: Engine, slots: np.ndarray, groups: np.ndarray, least: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The others who have at `least` so many new ties to one of these groups, and which."""
-    members, groups = slots[groups >= 0], groups[groups >= 0]
+    """The others who have at `least` so many new ties to a small one of these groups, and which."""
+    small = (groups >= 0) & (np.bincount(groups + 1)[groups + 1] < SMALL)
+    members, groups = slots[small], groups[small]
     floors = engine.labels.floors[members]
     return engine.shards.job(_partners, engine.reader(), members, floors, groups, least)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.algorithms.scratch import scratch
+from shoal.algorithms.threads import spread
 from shoal.auto.frozen import (
     BATCH,
     ENTRY,
@@ -15,7 +16,9 @@ from shoal.auto.frozen import (
     freeze,
     pool_periods,
 )
+from shoal.auto.rows import add_lengths
 from shoal.auto.shards import Shard
+from shoal.state.stored import as_bytes
 
 
 class Reader(NamedTuple):
@@ -32,11 +35,22 @@ class Reader(NamedTuple):
     ) -> Frozen:
         """The ties since these floors, of nodes that the shard owns. Partners are slots, or else
         positions among the `places`."""
-        size = int(shard.arena.rows["length"][slots].sum())
-        starts, entries = np.empty(len(slots) + 1, np.int64), scratch(size + 1, ENTRY)
+        bounds = np.zeros(len(slots) + 1, np.int64)
+        size = add_lengths(slots, shard.arena.rows, bounds)
+        starts, entries = np.zeros_like(bounds), scratch(size, ENTRY)
         state = *shard.arena.arrays, shard.known.profiles, self.scale, self.usual
-        floors, room = np.maximum(floors, self.scale.horizon), np.zeros(1, BATCH)
-        freeze(slots, floors, *state, places.start, len(places), room, starts, entries)
+        floors = np.maximum(floors, self.scale.horizon)
+
+        def part(start: int, stop: int) -> tuple[int, int]:
+            own, room = slice(start, stop), entries[bounds[start] : bounds[stop]]
+            given = places.start, len(places), np.zeros(1, BATCH), starts[1:][own], room
+            freeze(slots[own], floors[own], *state, *given)
+            return start, stop
+
+        for start, stop in spread(part, len(slots), 2 * size)[1:]:  # Close the gaps between them.
+            count, to = starts[stop], starts[start]
+            as_bytes(entries)[to : to + count] = as_bytes(entries)[bounds[start] :][:count]
+            starts[start + 1 : stop + 1] += to
         return Frozen(starts, entries[: starts[-1]])
 
     def ties(self, shard: Shard, slots: np.ndarray, floors: np.ndarray) -> Frozen:

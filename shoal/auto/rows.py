@@ -40,6 +40,14 @@ def span_of(row: Any) -> range:
     return range(uint64(row.start), uint64(row.start + row.length))
 
 
+@kernel(brief=True)
+def add_lengths(nodes: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> int:
+    """Write the running total of these nodes' lengths after a 0, and return it."""
+    for place, node in enumerate(nodes):
+        bounds[place + 1] = bounds[place] + rows[node].length
+    return int(bounds[-1])
+
+
 @inline
 def fade(age: float) -> float32:
     """What is left of a contact after so many rounds."""

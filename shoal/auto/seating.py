@@ -30,8 +30,7 @@ def seats(
     ids = shard.known.circles["id"][nodes]
     _, firsts, circles = numbered(np.where(ids < 0, -1 - numbers[nodes], ids))
     homes = communities.take(np.append(np.arange(len(slots)), owners[inside])[firsts])
-    frozen.entries["other"] = np.arange(len(slots), len(nodes))
-    beliefs = certain(circles)
+    frozen.entries["other"], beliefs = circles[len(slots) :], certain(np.arange(len(firsts)))
     own = certain(circles[: len(slots)], communities["circle"])
     model = model._replace(rates=_rates(homes), chain=model.chain._replace(loyalty=1.0))
     infer(frozen, own, beliefs, model, own)
