@@ -25,6 +25,9 @@ INSIDE, BETWEEN, FAR, SUPPORT, POOLED, EXPECTED = range(2, 8)
 # Of a community: the chances, out and in, of a tie to itself and to its kin; its ends; those that
 # activity alone would send to each; and those that do lead to its kin.
 HOME, NEAR, ENDS, WITHIN, AMONG, KIN = 0, 2, 4, 5, 6, 7
+# Wrong labels make a community seem at most this many times closer than it is. Beyond that it is
+# close indeed: at the pooled rate, a small one would draw in the members of a large one.
+MOST_EXCESS = 1.5
 
 
 class Chain(NamedTuple):
@@ -145,7 +148,8 @@ def _fit(
         total, own, rate = totals[scope], room[k], rates[k]
         clarity = min(max(total[SUPPORT] / C.margin, 1e-9), 1)
         pooled = total[POOLED] / total[EXPECTED]
-        ratio = max(pooled * (rate.ratio / max(pooled, 1e-30)) ** clarity**3, least)
+        excess = min(max(rate.ratio / max(pooled, 1e-30), 1e-30), MOST_EXCESS)
+        ratio = max(rate.ratio / excess ** (1 - clarity**3), least)
         sibling = min(max(own[KIN], 1), max(ratio, 1))
         rate.ratio, rate.kin, rate.prior = ratio, math.log(sibling), sizes[k] ** clarity
         weights[scope] += rate.prior
