@@ -15,7 +15,7 @@ def adopt(engine: Engine, lot: np.ndarray, job: Job, found: Findings) -> np.ndar
     """Act on the review of a lot. Returns the members of the communities that it changed."""
     found, members, homes = _dated(engine, lot, found), job.members, job.beliefs["label"].copy()
     unread = engine.labels.communities["patience"][lot] == 0
-    _note(engine, lot, members, found, job.recent)
+    _note(engine, lot, job, found)
     changed = np.zeros(len(lot), bool)
     if found.splits is not None:
         changed |= _split(engine, members, homes, found.splits)
@@ -53,17 +53,18 @@ def _dated(engine: Engine, lot: np.ndarray, found: Findings) -> Findings:
     )
 
 
-def _note(
-    engine: Engine, lot: np.ndarray, members: np.ndarray, found: Findings, recent: bool
-) -> None:
+def _note(engine: Engine, lot: np.ndarray, job: Job, found: Findings) -> None:
     """A community with a new suspect is due again at once, beside it. That happens once for the
     same ties, or two suspects would take turns for as long as the credit lasts."""
-    records, circles = engine.labels.communities, found.counts
+    records, circles, recent = engine.labels.communities, found.counts, job.recent
     again = (found.suspects >= 0) & (found.suspects != records["suspect"][lot])
     again &= recent | (records["unsearched"][lot] > 0) | (records["fruitless"][lot] == 0)
     records["suspect"][lot] = found.suspects
-    clear = schedule.clear(engine, lot, members)
-    records["fruitless"][lot] += (circles < 2) | (not recent)
+    clear = schedule.clear(engine, lot, job.members)
+    # Recent ties stand in for all, unless they leave many members out who have others.
+    unseen = (found.degrees < 2) & (engine.ties.rows["length"][job.members] >= C.shrinkage)
+    whole = np.bincount(job.beliefs["label"], unseen) < C.growth * engine.sizes[lot]
+    records["fruitless"][lot] += (whole & (circles < 2)) | (not recent)
     # What is faint may show with a few more ties, for as long as they accumulate.
     fruitless = records["fruitless"][lot]
     patience = schedule.patience(
@@ -74,13 +75,14 @@ def _note(
     rarer = np.where(clear & (not engine.ties.lasting), schedule.stretch(engine), 1)
     patience = np.where(circles < 2, patience * rarer, np.minimum(patience, np.maximum(rarer, 2)))
     patience *= engine.volumes[lot]
-    if not recent or engine.large:
-        records["volume"][lot] = engine.volumes[lot] + 1
+    read = lot[(whole & engine.large) | (not recent)]
+    records["volume"][read] = engine.costs()[read]
     if recent:
         records["news"][lot] = schedule.news_due(engine)[lot] * again
         records["patience"][lot] = patience * (records["patience"][lot] > 0)
         return
     records["patience"][lot], records["unsearched"][lot] = patience * ~again, 0
+    records["news"][lot] *= not job.young  # Then it has read the recent ties.
     seen = ~np.isnan(found.inside)
     records["inside"][lot[seen]] = found.inside[seen]
     engine.calibration.learn_lifts(found.marks)

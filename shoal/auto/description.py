@@ -191,6 +191,12 @@ class Blocks:
         _saved_apart(first, second, cuts, *given, self.marks.tilts, room, saved)
         return saved
 
+    def saved_alone(self) -> np.ndarray:
+        """For each scope, about the most nats that one community saves beside all others as one."""
+        saved = np.full(len(self._totals), -np.inf)
+        _saved_alone(self.inside, self.ties, self.scopes, self._totals, saved)
+        return saved
+
     def naming_apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return -betaln(np.maximum(self.sizes[first], 1), np.maximum(self.sizes[second], 1))
 
@@ -334,6 +340,23 @@ def _saved_over(
         ties, repeats = inside[label, TIES], inside[label, REPEATS]
         if habits and parts[group, TIES] == wholes[group, TIES] and repeats >= C.habit * ties > 0:
             saved[group] += repeats * math.log(wholes[group, TIES] / ties)
+
+
+@kernel(brief=True)
+def _saved_alone(
+    inside: np.ndarray, ties: np.ndarray, scopes: np.ndarray, totals: np.ndarray, saved: np.ndarray
+) -> None:
+    """It is in Poisson form, and leaves out marks."""
+    for label, scope in enumerate(scopes):
+        block, own, whole = inside[label], ties[label], totals[scope, WHOLE, TIES]
+        size, rest = block[SIZE], totals[scope, INSIDE, SIZE] - block[SIZE]
+        if size and rest:
+            nats = math.lgamma(size) + math.lgamma(rest) - math.lgamma(size + rest)
+            seen, expected = block[TIES], block[EXPOSURE]
+            for base, sign in ((0.0, 1), (2 * own, -2), (whole - 2 * own, 1)):  # In, across, out.
+                count = max(base + sign * seen, 1e-9)
+                nats += count * math.log(count / max(base + sign * expected, 1e-9))
+            saved[scope] = max(saved[scope], nats)
 
 
 @kernel(brief=True)

@@ -1,6 +1,5 @@
 """The search for communities within each of some scopes: propose, polish, merge."""
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,11 +48,14 @@ def divide(
 ) -> Division:
     """The best parts found in each scope, from the ties within it. Where none save anything, the
     scope is one part. In the scopes of the mask `keen`, faint structure is sought too.
-    `known` parts, with -1 where there are none, are tried first. `futile` is as in `in_turn`."""
+    `known` parts, with -1 where there are none, are tried first. After some `futile` searches in a
+    row, faint structure is screened with the likeliest number of parts alone."""
     inner, best = within(frozen, scopes), Division(certain(scopes), np.full(len(keen), C.margin))
     kind = kind._replace(share=1.0)
     blocks = _proposed(inner, scopes, kind, pull, seed)
-    hopeful = keen | _hopeful(blocks, len(keen))
+    # One close part may lie among many that chance has made.
+    close = grown(blocks.saved_alone(), len(keen)) > C.margin
+    hopeful = keen | close | _hopeful(blocks, len(keen))
     work = 0
     if known is not None:
         work = _try(best, blocks, known, scopes)
@@ -62,21 +64,13 @@ def divide(
         hopeful &= keen | (counts != np.bincount(blocks.scopes))
     work += _try(best, blocks, np.where(hopeful[scopes], blocks.labels, np.int32(-1)), scopes)
     if (faint := keen & (best.saved < (1 - C.refund) * np.bincount(scopes))).any():
-        for more in in_turn(range(TRIES), futile):
+        for more in [[0]] * (futile >= TRIES) + [range(TRIES)]:
             before = best.saved.copy()
             for parts in spectral_proposals(inner, scopes, np.flatnonzero(faint), more, seed):
                 work += _try(best, blocks, parts, scopes)
             if not (faint := best.saved > before).any():
                 break
     return Division(compacted(best.beliefs), best.saved * (best.saved > C.margin), work)
-
-
-def in_turn[T](proposals: Sequence[T], futile: int) -> Iterator[Sequence[T]]:
-    """The proposals to try after so many `futile` searches in a row. After as many as there are
-    proposals, one comes first, in turn. The caller goes on to all if that finds something."""
-    if futile >= len(proposals):
-        yield [proposals[futile % len(proposals)]]
-    yield proposals
 
 
 def _proposed(inner: Frozen, scopes: np.ndarray, kind: Kind, pull: np.ndarray, seed: int) -> Blocks:

@@ -28,6 +28,8 @@ from shoal.state.stored import Stored
 
 # Nodes are frozen and inferred in lots of about this many entries, which stay in the cache.
 LOT = 1 << 15
+# To search a node takes as long as to search this many of its entries.
+NODE_COST = 10
 # The share of a lasting edge's evidence that is dated now. Else one new edge could move a node.
 STANDING = 0.1
 
@@ -62,7 +64,7 @@ class Engine(Stored):
     @property
     def reviews(self) -> float:
         """How many reviews it takes to read all ties."""
-        return 2 * self.ties.entries / C.job
+        return 2 * (self.ties.entries + NODE_COST * float(self.sizes.sum())) / C.job
 
     @property
     def large(self) -> bool:
@@ -118,6 +120,10 @@ class Engine(Stored):
         moved = self.drift.hazard * (self.ties.clock - self.ties.horizon)
         few = 1 < self.count <= MOST_COMMUNITIES
         return few and self.support * self.inertia < C.margin / 2 and moved < math.exp(-C.margin)
+
+    def costs(self, share: float = 1.0) -> np.ndarray:
+        """What it takes to search this share of each community's ties, in entries."""
+        return share * self.volumes + NODE_COST * self.sizes
 
     def changed_lately(self, slots: np.ndarray) -> np.ndarray:
         """Whose community changed so lately that counts of contacts still show its old shape."""

@@ -73,6 +73,8 @@ class Findings(NamedTuple):
     """The circles of each community."""
     contrasts: np.ndarray
     """And as `Blocks.contrasts` gives them, a typical one's share and closeness."""
+    degrees: np.ndarray
+    """The ties of each member that were read."""
     fellows: np.ndarray | None
     """Each member's recent ties in its community and in its circle so far, if those were read."""
     work: int

@@ -22,7 +22,7 @@ COMMUNITY = np.dtype(
         ("news", "f8"),  # Its members' novelty since their recent ties were reviewed,
         ("unsearched", "f8"),  # and since all their ties were. While negative, none is due.
         ("patience", "f8"),  # How much of that makes the next such review due.
-        ("volume", "f8"),  # Its ties' ends at the last one. Much growth makes it due too.
+        ("volume", "f8"),  # What it cost to search at the last one. Growth makes it due too.
         ("urged", "f8"),  # Since when every review of them has called for a merge, or 0.
         ("circle", "f8"),  # The share of it that a typical circle has,
         ("closeness", "f8"),  # and the rate of ties inside circles, over that across them.

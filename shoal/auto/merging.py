@@ -63,6 +63,12 @@ def links_of(blocks: Blocks, families: np.ndarray, outside: np.ndarray = NOWHERE
     return links
 
 
+def strangers(across: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Whether communities hardly meet, given the ties inside the lesser. The objective would still
+    join two that are never active at once, only to save the cost of their labels."""
+    return across < C.growth * inside
+
+
 def merged(
     blocks: Blocks,
     families: np.ndarray,
@@ -70,11 +76,13 @@ def merged(
     margin: float = 0.0,
     most: int = 0,
     tried: np.ndarray | None = None,
+    members: np.ndarray | None = None,
 ) -> tuple[Blocks, np.ndarray]:
     """The merged labelling, and the group of each community. `doubts` are in the same labels.
 
     With `most`, the least harmful merges go on until there are that many communities. The groups
     to be `tried` are each weighed whole first, since no two of their parts need gain by a merge.
+    Standing communities, whose `members` are counted, stay apart if they are `strangers`.
     """
     groups = np.arange(len(families))
     if tried is not None:
@@ -98,6 +106,9 @@ def merged(
             doubts.toward(groups, partners)[first],
             C.refund * blocks.naming_apart(first, partners[first]),
         )
+        if members is not None:
+            ties = np.maximum(blocks.inside[:, TIES], 2 * np.bincount(groups, members))
+            saved[strangers(cuts[first, TIES], np.minimum(ties[first], ties[partners[first]]))] = 0
         surplus = np.count_nonzero(blocks.sizes) - most
         chosen = (surplus + 1) // 2 if most else np.count_nonzero(saved < -margin)
         if not chosen:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from shoal.algorithms.arrays import renumber
+from shoal.algorithms.arrays import ranks, renumber
 from shoal.algorithms.connectivity import components
 from shoal.algorithms.lineage import trace
 from shoal.auto.constants import C
-from shoal.auto.description import Blocks, Kind, MarkSample
+from shoal.auto.description import Blocks, Kind, MarkSample, summed
 from shoal.auto.dividing import (
     EVEN,
     Division,
@@ -19,14 +19,14 @@ from shoal.auto.dividing import (
     compacted,
     divide,
     graph_of,
-    in_turn,
     polished,
     within,
 )
 from shoal.auto.frozen import CLASSES, RECENT_BIN, Frozen
-from shoal.auto.merging import merged
+from shoal.auto.merging import merged, strangers
 from shoal.auto.reader import Reader
 from shoal.auto.shards import Shard
+from shoal.auto.sums import TIES
 
 # A tie pulls more for each class of contacts, even before marks are known to tell.
 HABITUAL = EVEN * np.maximum(np.arange(CLASSES) - CLASSES // 3 + 3, 1)[:, None]
@@ -52,7 +52,9 @@ def refitting(
 ) -> tuple[int, Refit | None]:
     """The entries of all the active nodes, and what `refit` makes of them."""
     frozen = reader.reviewed_ties(shard, slots)
-    for tries in in_turn(proposals(pull), futile):
+    every = proposals(pull)
+    # After as many fruitless searches, they take turns to screen for all.
+    for tries in [[every[futile % len(every)]]] * (futile >= len(every)) + [every]:
         if not (found := refit(frozen, labels, tries, kind, pull, *given)):
             return len(frozen.entries), None
         new, gain = found
@@ -104,21 +106,29 @@ def refit(
     if new.max() + 1 == count and not _spans(labels, new):  # They are the same.
         return None
     gain = float(max(best.saved[0], -np.inf if k else 0) - _kept(frozen, labels, kind).saved[0])
-    continues = trace(labels, new, count, int(new.max()) + 1).continues
+    continues, _, destinations = trace(labels, new, count, int(new.max()) + 1)
     degrees = np.diff(frozen.starts)
     if gain <= C.margin + price * np.fmax(degrees, degrees.mean())[continues[new] != labels].sum():
         return None
     recent = frozen.only(frozen.entries["last"] <= RECENT_BIN)
     pieces = components(graph_of(frozen, EVEN))
-    joins = _spans(new, pieces) > _spans(labels, pieces) and not k
+    joins = _spans(new, pieces) > _spans(labels, pieces)
+    joins |= _joins_strangers(Blocks.of(frozen, labels, kind), destinations)
     # What the recent ties belie is outdated, and what they alone show is a change: a review's work.
     lately, overall = (
         _fit(each, new, kind) - _fit(each, labels, kind) for each in (recent, frozen)
     )
     due = overall * len(recent.entries) / len(frozen.entries)
     sudden = lately > max(due, 0) / C.mingle + C.margin and _nested(labels, new)
-    steady = k or (lately > -C.margin and not sudden)
-    return (new, gain) if steady and not joins else None
+    return (new, gain) if k or (lately > -C.margin and not sudden and not joins) else None
+
+
+def _joins_strangers(blocks: Blocks, destinations: np.ndarray) -> bool:
+    groups = ranks(np.where(destinations < 0, -1 - np.arange(len(destinations)), destinations))
+    ties, largest = blocks.inside[:, TIES], np.zeros(groups.max() + 1)
+    np.maximum.at(largest, groups, ties)
+    inside = summed(ties, groups)
+    return bool(strangers(blocks.joined(groups).inside[:, TIES] - inside, inside - largest).any())
 
 
 def _nested(first: np.ndarray, second: np.ndarray) -> bool:

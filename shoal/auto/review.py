@@ -50,7 +50,9 @@ def review(shard: Shard, job: Job) -> Findings:
         families = np.where(splits.evidence > 0, np.arange(count) + 1, 0)
     if not job.fixed:
         doubts = Doubts.of(job.beliefs)
-        fewer, groups = merged(blocks, families, doubts, C.margin, tried=job.parents)
+        fewer, groups = merged(
+            blocks, families, doubts, C.margin, tried=job.parents, members=np.bincount(labels)
+        )
         if fewer is not blocks:
             merges = judged(job, others, blocks, fewer, groups, doubts.within(groups), -1)
     return Findings(
@@ -62,6 +64,7 @@ def review(shard: Shard, job: Job) -> Findings:
         sureness=finer["sure"].copy(),
         counts=np.bincount(homes, minlength=count),
         contrasts=contrasts,
+        degrees=np.diff(frozen.starts),
         fellows=_fellows(job, frozen, labels),
         work=work,
         suspects=_suspects(job, blocks),

@@ -32,13 +32,18 @@ def news_due(engine: Engine) -> np.ndarray:
     return interval(engine) * np.maximum(members, 1)
 
 
+def recent_share(engine: Engine) -> float:
+    """The share of the ties that are recent."""
+    return min(C.recent * engine.population / engine.ties.entries, 1)
+
+
 def due_lately(engine: Engine, elapsed: float) -> list[np.ndarray]:
     """The lots whose recent ties are due. In a large graph, communities take turns."""
     if engine.ties.lasting or engine.ties.clock <= C.recent:
         return []
     overdue = engine.labels.communities["news"] / news_due(engine)
-    share = min(C.recent * engine.population / engine.ties.entries, 1)
-    budget = max(elapsed / interval(engine) * share * engine.volumes.sum(), C.job / 2)
+    share = recent_share(engine)
+    budget = max(elapsed / interval(engine) * engine.costs(share).sum(), C.job / 2)
     return _lots(engine, overdue, budget, share)
 
 
@@ -48,7 +53,7 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     records = engine.labels.communities
     overdue = (records["unsearched"] + 1e-9) / np.maximum(records["patience"], 1e-9)
     filling = engine.large and engine.ties.horizon < C.recent
-    growth = (engine.volumes / records["volume"] - 1) * (1 if filling else C.change)
+    growth = (engine.costs() / records["volume"] - 1) * (1 if filling else C.change)
     return _lots(engine, np.maximum(overdue, growth), credit)
 
 
@@ -89,15 +94,16 @@ def _lots(
     if overdue.max(initial=0) < 1:
         return []
     order = np.argsort(-overdue, kind="stable")[: np.count_nonzero(overdue > 0.75)]
-    order = order[: np.searchsorted(engine.volumes[order].cumsum(), budget / share) + 1]
+    costs = engine.costs(share)
+    order = order[: np.searchsorted(costs[order].cumsum(), budget) + 1]
     if engine.reviews < 1:
         order = np.flatnonzero(ready)
     pairs = np.column_stack([order, suspects[order]])
     pairs = pairs[np.argsort(pairs[:, 1] < 0, kind="stable")].ravel()
     pairs = pairs[(pairs >= 0) & ready[pairs]]
     order = pairs[np.sort(np.unique(pairs, return_index=True)[1])]
-    volumes = engine.volumes[order]
+    costs = costs[order]
     # The jobs are alike in size, and come in twos, since they run side by side.
-    count = 2 * math.ceil(share * volumes.sum() / (1.25 * C.job)) if engine.reviews > 1 / 2 else 1
-    breaks = np.diff((volumes.cumsum() - volumes / 2) * count // volumes.sum()) > 0
+    count = 2 * math.ceil(costs.sum() / (1.25 * C.job)) if engine.reviews > 1 / 2 else 1
+    breaks = np.diff((costs.cumsum() - costs / 2) * count // costs.sum()) > 0
     return np.split(order, np.flatnonzero(breaks & (suspects[order[:-1]] != order[1:])) + 1)

@@ -49,6 +49,7 @@ class Upkeep(Stored):
         self.credit = min(self.credit + allowance, C.effort * quota + C.allowance * C.burst)
         changed = False
         if lots := schedule.due_lately(engine, elapsed):
+            quota -= engine.costs(schedule.recent_share(engine))[np.concatenate(lots)].sum()
             changed = self._review(slots, lots, recent=True)
         # One update does not spend all that was saved, unless it follows a change to its end.
         kept = 0 if changed and engine.grown else max(self.credit - quota, 0)
@@ -57,6 +58,7 @@ class Upkeep(Stored):
                 C.sweeps * entries,
                 0,
             )  # Unless it loads a graph that may not change.
+        searched = self.jobs
         while self.credit > kept and (lots := schedule.due_in_full(engine, self.credit - kept)):
             kept *= not (self._review(slots, lots, recent=False) and engine.grown)
         if self._refit_due(slots):
@@ -69,10 +71,10 @@ class Upkeep(Stored):
             engine.revisit(doubted)
         engine.labels.doubt_circles(slots, engine.ties.clock, elapsed, schedule.interval(engine))
         patience = schedule.patience(engine, self.futile[0]) * schedule.stretch(engine)
-        if (
-            min(entries, _sample_size(engine)) > 2 * self.ranked
-            or self.unranked > patience * entries
-        ):
+        grew = min(entries, _sample_size(engine)) > 2 * self.ranked
+        # Levels that there are can wait, in an update whose reviews have left a debt.
+        spent = self.ranked and self.credit < 0 and self.jobs > searched
+        if (grew or self.unranked > patience * entries) and not spent:
             self._rank(slots)
         if self.jobs != jobs:
             engine.context.levels.prune()
@@ -82,6 +84,9 @@ class Upkeep(Stored):
         engine, numbers = self._engine, np.concatenate(lots)
         places = _positions(numbers, len(engine.sizes)).take(engine.labels.numbers.take(slots))
         rows, firsts = by_label(places, len(numbers))
+        if not np.diff(firsts).all():  # One has lost its last active members since the count.
+            engine.refit()
+            return False
         members, volume = slots.take(rows[firsts[0] :]), engine.volumes[numbers].sum()
         bounds = (firsts - firsts[0])[np.cumsum([0, *map(len, lots)])].tolist()
         parts = [(lot, members[a:b], a) for lot, (a, b) in zip(lots, pairwise(bounds), strict=True)]

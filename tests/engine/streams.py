@@ -19,6 +19,15 @@ def draw(rng, labels, inside, between):
     return np.argwhere(np.triu(rng.random(chance.shape) < chance, 1))
 
 
+def contacts(rng, teams, rates, mixing):
+    """One snapshot, in which each node makes about its rate of calls. But for the share `mixing`
+    they go to its own team, and a node is called as often as it calls."""
+    callers = np.repeat(np.arange(len(teams)), rng.poisson(rates))
+    keys = np.where(rng.random(len(callers)) < mixing, -1, teams[callers])
+    callers = callers[np.argsort(keys, kind="stable")]
+    return np.column_stack([callers, callers[np.lexsort((rng.random(len(keys)), np.sort(keys)))]])
+
+
 def planted(steps, seed=0, **settings):
     """Each snapshot of a simulation, with the true community of each id."""
     simulation = Simulation(Model.planted(**settings), seed)

@@ -9,11 +9,13 @@ import pytest
 from scipy.special import softmax
 
 from shoal.algorithms import approximate
+from shoal.algorithms.scores import accuracy
 from shoal.auto import description, rows, weighing
 from shoal.auto.attention import WATCH, listen
 from shoal.auto.constants import C
 from shoal.auto.copies import Copy
 from shoal.auto.description import Blocks, Kind
+from shoal.auto.dividing import EVEN, divide
 from shoal.auto.frozen import AGES, CLASSES, ENTRY, Frozen
 from shoal.auto.marks import Marks
 from shoal.auto.marks import gain as mark_gain
@@ -283,6 +285,16 @@ def test_a_group_saves_what_dense_arithmetic_says(rng):
         left = (home[member].sum(axis=1) - both) * own["nats"] - own["expected"]
         lost = own["naming"] + np.minimum(left, inside * np.log(2) - np.log(C.odd) / member.sum())
         assert tallies["saved"][group] == pytest.approx(np.sum(gained / 2 - lost))
+
+
+def test_a_close_group_is_found_among_the_parts_that_chance_makes_of_its_host(rng):
+    labels = np.repeat([0, 1], [400, 14])
+    chances = np.array([[0.2, 0.001], [0.001, 0.5]])[labels[:, None], labels]
+    ties = np.triu(rng.random(chances.shape) < chances, 1)
+    frozen = frozen_of(ties | ties.T, np.zeros((2, *ties.shape), int), False)
+    found = divide(frozen, np.zeros(414, np.int32), Kind(False), EVEN, np.zeros(1, bool), 0)
+    assert found.saved[0] > C.margin
+    assert accuracy(found.beliefs["label"], labels) > 0.99
 
 
 def model_of(rng, count, lowest, highest):
