@@ -119,7 +119,7 @@ def _hear(
 
 
 @kernel(brief=True)
-def credit(nodes: np.ndarray, news: np.ndarray, labels: np.ndarray, records: np.ndarray) -> float:
+def add_news(nodes: np.ndarray, news: np.ndarray, labels: np.ndarray, records: np.ndarray) -> float:
     """Add each node's novelty to its community's record. Returns the total."""
     total = 0.0
     for place, node in enumerate(nodes):

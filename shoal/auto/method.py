@@ -12,7 +12,7 @@ from shoal.algorithms.arrays import distinct, ranks
 from shoal.algorithms.graph import Graph, from_edges
 from shoal.algorithms.threads import spread
 from shoal.auto import rows, traffic
-from shoal.auto.attention import BURSTING, DOUBTED, SURER, UNIT, credit, heed, listen
+from shoal.auto.attention import BURSTING, DOUBTED, SURER, UNIT, add_news, heed, listen
 from shoal.auto.constants import C
 from shoal.auto.engine import Engine
 from shoal.auto.nursery import seek_births, thinned
@@ -51,7 +51,8 @@ class Auto(Method):
         if self._init != "auto" and not len(labels.communities):
             self._initialise()
         flags, news, tallies = self._glance(nodes, entries)
-        self._keep_time(credit(nodes, news, self._membership.labels, labels.communities), tallies)
+        novelty = add_news(nodes, news, self._membership.labels, labels.communities)
+        self._keep_time(novelty, tallies)
         due = self.elapsed >= C.tick or not self._membership.sizes.any()
         waiting = self._seek_births(nodes[flags & BURSTING > 0], due)
         doubted = nodes[flags & DOUBTED > 0]

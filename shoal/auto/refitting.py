@@ -110,17 +110,21 @@ def refit(
     degrees = np.diff(frozen.starts)
     if gain <= C.margin + price * np.fmax(degrees, degrees.mean())[continues[new] != labels].sum():
         return None
-    recent = frozen.only(frozen.entries["last"] <= RECENT_BIN)
+    if k:
+        return new, gain
     pieces = components(graph_of(frozen, EVEN))
-    joins = _spans(new, pieces) > _spans(labels, pieces)
-    joins |= _joins_strangers(Blocks.of(frozen, labels, kind), destinations)
+    if _spans(new, pieces) > _spans(labels, pieces):
+        return None
+    if _joins_strangers(Blocks.of(frozen, labels, kind), destinations):
+        return None
+    recent = frozen.only(frozen.entries["last"] <= RECENT_BIN)
     # What the recent ties belie is outdated, and what they alone show is a change: a review's work.
     lately, overall = (
         _fit(each, new, kind) - _fit(each, labels, kind) for each in (recent, frozen)
     )
     due = overall * len(recent.entries) / len(frozen.entries)
     sudden = lately > max(due, 0) / C.mingle + C.margin and _nested(labels, new)
-    return (new, gain) if k or (lately > -C.margin and not sudden and not joins) else None
+    return (new, gain) if lately > -C.margin and not sudden else None
 
 
 def _joins_strangers(blocks: Blocks, destinations: np.ndarray) -> bool:
