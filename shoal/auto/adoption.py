@@ -5,6 +5,7 @@ import numpy as np
 from shoal.algorithms.arrays import groups
 from shoal.auto import schedule
 from shoal.auto.constants import C
+from shoal.auto.drift import GATHERING
 from shoal.auto.engine import Engine
 from shoal.auto.job import Change, Findings, Job
 from shoal.auto.seating import strays
@@ -104,7 +105,7 @@ def _outlasting(
         return None
     waited = np.full(len(merges.ages), np.inf)
     np.minimum.at(waited, merges.wholes, (now - urged[lot]) * news)
-    due = waited >= C.recent * min(engine.calibration.dispersion**2 - 1, C.change)
+    due = waited >= C.recent * min(engine.calibration.dispersion**2 - 1, GATHERING)
     evidence = merges.evidence * (due | (merges.ages == 0))
     return merges._replace(evidence=evidence, ages=merges.ages + waited) if evidence.any() else None
 

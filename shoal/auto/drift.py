@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.auto.constants import C
-from shoal.auto.frozen import AGES, age_bins
+from shoal.auto.frozen import AGES, RECENT_BIN, age_bins
 from shoal.auto.labels import Labels
 from shoal.state.stored import Stored
 
@@ -11,6 +11,8 @@ from shoal.state.stored import Stored
 MOVES = 100
 # An excess share of ties inside that is this small is chance.
 CHANCE = 0.1
+# A gathering lasts at most this many times `C.recent`. A school's lunch break takes half of that.
+GATHERING = 3
 
 
 class Drift(Stored):
@@ -71,10 +73,24 @@ class Drift(Stored):
             return
         kept = self.mixing[self.mixing[:, 0] > now - C.memory]
         self.mixing = np.vstack([kept, [now, novelty, excess]])
-        times, totals, excesses = self.mixing.T
-        usual, ages = excesses.sum() / max(totals.sum(), 1e-9), age_bins(now - times)
-        prior = C.shrinkage**2
-        shares = np.bincount(ages, excesses, AGES) + prior * usual
-        shares /= np.bincount(ages, totals, AGES) + prior
+        self.trust = self._trust(age_bins(now - self.mixing[:, 0]), 0, bursts)
+
+    def outlasted(self, now: float, bursts: float) -> bool:
+        """Whether nodes have mingled for longer than any gathering: then their communities have
+        changed, and what was usual is forgotten."""
+        if not len(self.mixing) or self.trust[RECENT_BIN] * C.change > 1:
+            return False
+        spells = ((now - self.mixing[:, 0]) / C.recent).astype(int)
+        if self._trust(spells, GATHERING, bursts)[:GATHERING].max() * C.change > 1:
+            return False
+        self.mixing, self.trust = self.mixing[:0], np.ones(AGES, np.float32)
+        return True
+
+    def _trust(self, bins: np.ndarray, first: int, bursts: float) -> np.ndarray:
+        """How far the labels foretold the ticks in each bin, against those in the bins from the
+        `first` on."""
+        totals, excesses = (np.bincount(bins, self.mixing[:, each], AGES) for each in (1, 2))
+        usual, prior = excesses[first:].sum() / max(totals[first:].sum(), 1e-9), C.shrinkage**2
+        shares = (excesses + prior * usual) / (totals + prior)
         foretold = (np.maximum(shares, 0) + CHANCE) / (max(usual, 0) * C.mingle + CHANCE)
-        self.trust = (foretold.clip(0, 1) ** (2 * bursts)).astype(np.float32)
+        return (foretold.clip(0, 1) ** (2 * bursts)).astype(np.float32)

@@ -11,7 +11,7 @@ from shoal.algorithms.threads import spread
 from shoal.auto.calibration import Calibration
 from shoal.auto.constants import C
 from shoal.auto.description import Kind
-from shoal.auto.drift import Drift
+from shoal.auto.drift import GATHERING, Drift
 from shoal.auto.estimates import Estimates
 from shoal.auto.frozen import MIDDLE, PERIODS, Scale, age_bins
 from shoal.auto.labels import Labels
@@ -100,6 +100,11 @@ class Engine(Stored):
         return float(min(self.calibration.dispersion**0.5, C.shrinkage))
 
     @property
+    def bursts(self) -> float:
+        """From 0 to 1, how far contacts come in bursts, as gatherings do."""
+        return min(self.calibration.dispersion - 1, 1)
+
+    @property
     def price(self) -> float:
         """What a review's revision pays for each tie of a node that it moves: nothing while the
         labels are new, and little where they say little."""
@@ -148,6 +153,10 @@ class Engine(Stored):
         self.grown = bool(self.past > ties.entries * (2 - self.grown) / 3)
         if ties.entries * C.mingle > calibration.entries:  # Profiles must keep up with growth.
             calibration.learn_scale(ties, self.labels, slots, self.arcs, 1.0)
+        if self.drift.outlasted(ties.clock, self.bursts):
+            self.labels.date(slots, ties.clock - GATHERING * C.recent)
+            self.revisit(slots)
+            self.refit()
         self.past += (ties.entries - self.past) * -math.expm1(-elapsed / C.recent)
         self.drift.count_moves(self.labels, slots, ties.clock, elapsed, self.count)
         habits = self.estimates.burstiness

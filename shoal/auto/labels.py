@@ -142,7 +142,7 @@ class Labels(Stored):
         numbers = np.full(len(sizes), whole, np.int32)
         numbers[fresh] = self._found(len(fresh), whole)
         self.communities[whole] = NEW_COMMUNITY
-        self._date(slots, since)
+        self.date(slots, since)
         for part in np.flatnonzero(born):
             self._regroup(
                 "birth", slots[parts == part], numbers[part], evidence, sizes[part] < C.group, now
@@ -163,7 +163,7 @@ class Labels(Stored):
         order = np.argsort(-sizes, kind="stable")
         whole, parts = int(numbers[order[0]]), (numbers[order], sizes[order])
         self.communities[whole] = NEW_COMMUNITY
-        self._date(slots, since)
+        self.date(slots, since)
         self._regroup("merge", slots[labels != whole], whole, evidence, not since, now, parts)
         return whole
 
@@ -274,6 +274,12 @@ class Labels(Stored):
             ancestors[numbers, column] = groups[parts]
         levels.set_ancestors(ancestors)
 
+    def date(self, slots: np.ndarray, since: float) -> None:
+        """Set aside these nodes' ties from before some time."""
+        for times in (self.profiles["since"], self.floors):
+            times[slots] = np.maximum(times[slots], since)
+        self.outdate(slots, "move")
+
     def recall(self, slots: np.ndarray) -> None:
         """These nodes are no hubs after all."""
         self.beliefs["hub"][slots], self.profiles["label"][slots] = 0, self.beliefs["label"][slots]
@@ -290,11 +296,6 @@ class Labels(Stored):
         self.communities[numbers] = NEW_COMMUNITY
         self._levels.found(numbers, like)
         return numbers
-
-    def _date(self, slots: np.ndarray, since: float) -> None:
-        for times in (self.profiles["since"], self.floors):
-            times[slots] = np.maximum(times[slots], since)
-        self.outdate(slots, "move")
 
     def _regroup(
         self,

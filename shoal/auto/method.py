@@ -233,8 +233,7 @@ class Auto(Method):
         self.elapsed += ties.step
         between, inside = (tallies[-1] / UNIT).tolist()
         chance = float((engine.rates["share"] ** 2).sum()) if engine.count > 1 else 1.0
-        bursts = min(engine.calibration.dispersion - 1, 1)
-        engine.drift.note_mixing(ties.clock, between + inside, inside, chance, bursts)
+        engine.drift.note_mixing(ties.clock, between + inside, inside, chance, engine.bursts)
         self.engine.estimates.count(
             tallies[:-1], self.idle + 1, ties.clock - ties.previous, ties.step
         )

@@ -84,6 +84,15 @@ def a_gathering_changes_nothing(seed):
         assert error(tracker, before) < 0.05
 
 
+def a_reorganisation_is_followed_once_it_has_outlasted_a_gathering(seed):
+    _, stream, tracker = organisation(seed)
+    feed(tracker, islice(stream, 40))
+    order = np.random.default_rng(seed).permutation(150)
+    for edges in islice(stream, 48):
+        tracker.update({"source": order[edges.source], "target": order[edges.target]})
+    assert error(tracker, stream.levels[0][np.argsort(order)]) < 0.05
+
+
 def visitors_change_nothing(seed):
     rng, labels, tracker = settled(seed, count=3)
     ids = iter(np.arange(1000, 5000).reshape(-1, 40))

@@ -8,6 +8,7 @@ HABITS = [
     checks.teams_and_divisions_are_levels,
     checks.movers_with_strong_ties_are_followed,
     checks.a_gathering_changes_nothing,
+    checks.a_reorganisation_is_followed_once_it_has_outlasted_a_gathering,
     checks.visitors_change_nothing,
     checks.hubs_do_not_bind,
     checks.parts_that_never_meet_are_apart,
