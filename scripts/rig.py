@@ -103,15 +103,8 @@ class Daemon:
 
     def start(self, prelude: str = "") -> Self:
         self._file.write_text(json.dumps(self.config))
-        code = f"{prelude}\nfrom shoal.cli.main import main\nmain()"
         self.log = ""
-        self.process = subprocess.Popen(
-            [sys.executable, "-X", "faulthandler", "-c", code, "run", self._file],
-            cwd=self.folder,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        self.process = self._launch(f"{prelude}\nfrom shoal.cli.main import main\nmain()")
         self._listener = Thread(target=self._listen, args=[self.process.stderr], daemon=True)
         self._listener.start()
         return self
@@ -174,6 +167,15 @@ class Daemon:
 
     def reach(self, metric: str, value: float) -> None:
         self.until(lambda: self.metrics().get(f"shoal_{metric}", -1) >= value)
+
+    def _launch(self, code: str) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            [sys.executable, "-X", "faulthandler", "-c", code, "run", self._file],
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def _listen(self, stream: Any) -> None:
         with stream:

@@ -15,6 +15,13 @@ def require(condition, reason):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
+def cases(values, quick):
+    """Parameters, of which all but the first few are `slow`."""
+    return [
+        pytest.param(value, marks=[pytest.mark.slow] * (place >= quick))
+        for place, value in enumerate(values)
+    ]
+
+
 def seeds(count, quick):
-    """So many seeds, of which all but the first few are `slow`."""
-    return [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= quick)) for seed in range(count)]
+    return cases(range(count), quick)

@@ -41,6 +41,7 @@ def until(condition):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_labels_are_the_same_through_kills_and_changes_of_number(cluster, tmp_path):
     dask, stream, path = cluster(5), habits(18, 600), tmp_path / "saved.shoal"
     one, tracker = Tracker(), Tracker(shards=5, scheduler=dask.address)

@@ -6,6 +6,7 @@ from benchmarks.recordings import RECORDINGS, follow
 from shoal import Tracker
 from shoal.algorithms.scores import accuracy
 from tests.engine.streams import clique, draw, error, feed, planted, tracked
+from tests.support import cases
 
 
 def last_errors(stream, count=10, **settings):
@@ -130,7 +131,7 @@ def test_recorded_contacts_give_the_classes(data, name, least):
     assert accuracy(moments[-1][1], moments[-1][0]) >= least
 
 
-@pytest.mark.parametrize("seed", [2, 5, 14, 24])
+@pytest.mark.parametrize("seed", cases([2, 5, 14, 24], 1))
 def test_a_group_that_the_first_search_of_amounts_missed_is_found_later(seed):
     rng, tracker = np.random.default_rng(seed), Tracker()
     labels = rng.integers(6, size=420)

@@ -29,7 +29,7 @@ def erratic(rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", seeds(14, 6))
+@pytest.mark.parametrize("seed", seeds(14, 3))
 def test_updates_add_up_to_the_partition_and_a_resumed_tracker_agrees(seed):
     rng = np.random.default_rng(seed)
     choices = {

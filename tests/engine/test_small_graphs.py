@@ -3,7 +3,7 @@ import pytest
 
 from shoal import Tracker
 from tests.engine.streams import clique, draw, feed, groups, tracked
-from tests.support import seeds
+from tests.support import cases, seeds
 
 
 @pytest.mark.parametrize("bridge", [[], [("d", "w")]])
@@ -52,7 +52,7 @@ def test_odd_first_snapshots(first, known):
     assert groups(tracker) == [list(range(6)), list(range(6, 12))]
 
 
-@pytest.mark.parametrize("half", [3, 4, 5, 10, 30])
+@pytest.mark.parametrize("half", cases([3, 5, 10, 4, 30], 3))
 @pytest.mark.parametrize("history", [1, 300])
 def test_halves_that_lose_all_contact_become_two(half, history):
     tracker = tracked([clique(range(2 * half + 1))] * history)

@@ -54,7 +54,7 @@ def test_a_review_passes_over_a_community_that_has_just_lost_its_members():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", seeds(16, 7))
+@pytest.mark.parametrize("seed", seeds(16, 3))
 def test_the_changes_at_every_level_add_up_to_its_partition(seed):
     rng = np.random.default_rng(seed)
     teams, known, shape = rng.integers(40, size=120), [], None

@@ -7,16 +7,16 @@ config.yaml has written its first 20 snapshots. make.py writes the folder of a n
 import csv
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from shoal import Tracker
 from shoal.state.checkpoint import FORMAT
 from shoal.stream.methods import METHODS
 from tests.cluster.nearby import crew_of
+from tests.forked import Forked
 from tests.formats.make import LEFT, RIGHT, SEEN, SNAPSHOT, VARIANTS, account, make, stream_of
 from tests.tracker.streams import DIVISIONS, TEAMS, groups_of, sets
 
@@ -79,9 +79,9 @@ def test_parts_open_whole(folder):
 def test_a_daemon_resumes(folder, tmp_path):
     work = shutil.copytree(folder / "daemon", tmp_path / "daemon")
     written = (work / "labels.csv").read_text()
-    config = work / "config.yaml"
-    config.write_text(config.read_text().replace("snapshots: 20", "snapshots: 30"))
-    subprocess.run([sys.executable, "-m", "shoal", "run", config], cwd=work, check=True)
+    config = (work / "config.yaml").read_text().replace("snapshots: 20", "snapshots: 30")
+    with Forked(work, yaml.safe_load(config)).start() as daemon:
+        assert daemon.finish() == 0, daemon.log
     text = (work / "labels.csv").read_text()
     assert text.startswith(written)
     old, new = (list(csv.reader(part.splitlines())) for part in (written, text[len(written) :]))

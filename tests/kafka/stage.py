@@ -4,9 +4,10 @@ import json
 from itertools import islice
 
 import shoal
-from scripts.rig import Daemon, message, simulated
+from scripts.rig import message, simulated
 from shoal.stream.messages import records
 from shoal.stream.protocols import Snapshot
+from tests.forked import Forked
 
 PASSWORD = "correct-horse-battery"
 
@@ -52,7 +53,7 @@ class Stage:
         self.client.create(self.edges, partitions)
         self.client.create(self.out, 2, **out_settings)
 
-    def daemon(self, name="daemon", **changes):
+    def daemon(self, name="daemon", kind=Forked, **changes):
         config = {
             "source": {
                 "type": "kafka",
@@ -66,7 +67,7 @@ class Stage:
         for section, values in changes.items():
             replaced = "type" in values
             config[section] = values if replaced else config.get(section, {}) | values
-        return self.stack.enter_context(Daemon(self.folder, config, name))
+        return self.stack.enter_context(kind(self.folder, config, name))
 
     def send(self, stream, start=0, stop=None):
         """Each snapshot, shared among the partitions."""

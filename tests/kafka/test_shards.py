@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from scripts.cluster import Dask
-from scripts.rig import message
+from scripts.rig import Daemon, message
 from tests.kafka.stage import closings, expected, snapshots
 from tests.support import IMPORTABLE
 
@@ -18,7 +18,7 @@ IMPATIENT = "import shoal.cluster.session as s\ns.PATIENCE = 4"
 def test_kills_a_freeze_and_changes_of_number(stage):
     stage.create(partitions=3)
     stream, tracking = snapshots(60), {"shards": 2}
-    daemon = stage.daemon(checkpoint={"every": "2s"})
+    daemon = stage.daemon(kind=Daemon, checkpoint={"every": "2s"})
     daemon.config["tracker"] = tracking
 
     def advance(start, stop):
@@ -68,7 +68,7 @@ def test_silence_closes_the_last_window(stage):
     stage.client.send(
         stage.edges, [message(t, edges) for t, edges in enumerate(stream)], partition=1
     )
-    daemon = stage.daemon(window={"size": "1s", "idle": "1s"})
+    daemon = stage.daemon(kind=Daemon, window={"size": "1s", "idle": "1s"})
     daemon.config["tracker"] = {"shards": 3}
     counts = [each["edges"] for each in closings(stage.output(daemon.start(), 4))]
     assert counts == list(map(len, stream))
@@ -77,7 +77,7 @@ def test_silence_closes_the_last_window(stage):
 def test_a_scheduler_that_cannot_be_reached_stops_the_start(stage):
     stage.create()
     with Dask(stage.folder) as dask:
-        daemon = stage.daemon()
+        daemon = stage.daemon(kind=Daemon)
     daemon.config["tracker"] = {"shards": 2, "scheduler": dask.address}
     daemon.start("import dask.config\ndask.config.set({'distributed.comm.timeouts.connect': '1s'})")
     assert (

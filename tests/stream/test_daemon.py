@@ -16,6 +16,7 @@ from shoal.daemon.schema import Config
 from shoal.daemon.trackers import Trackers
 from shoal.state.edges import as_edges
 from shoal.stream.metrics import Metrics
+from tests.forked import Forked
 
 ROOT = Path(__file__).parents[2]
 COMPLETE = """
@@ -139,7 +140,7 @@ def write(self, snapshot, digest):
         os.kill(os.getpid(), 9)
 ledger.Ledger.write = write
 """
-    with Daemon(tmp_path, config) as daemon:
+    with Forked(tmp_path, config) as daemon:
         assert daemon.start(die_after_a_checkpoint).finish() == -9
         for _ in range(2):
             assert daemon.start().finish() == 0 and "resuming" in daemon.log

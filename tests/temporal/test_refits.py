@@ -44,6 +44,7 @@ def test_persistent_learns_to_weigh_what_summing_misses():
         (2013, (1.46e-3, 1.39e-5, 0.644, 0.602, 4.54, 0.068)),
     ],
 )
+@pytest.mark.slow
 def test_the_estimator_gives_the_schools_rates(data, year, wanted):
     from benchmarks.reproduce.schools import table_row
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import shoal
-from scripts.rig import Daemon
 from shoal import ShoalError, Tracker
+from tests.forked import Forked
 from tests.tracker.streams import DIVISIONS, TEAMS, cliques, fed, found, nested, sets
 
 STREAM = nested(40)
@@ -122,7 +122,7 @@ def test_the_daemon_writes_and_looks_up_every_level(tmp_path):
         "window": {"size": "100ms"},
         "sink": {"type": "csv", "path": "labels.csv", "level": "all"},
     }
-    with Daemon(tmp_path, config).start() as daemon:
+    with Forked(tmp_path, config).start() as daemon:
         daemon.reach("snapshots_total", 15)
         fine, coarse = (json.loads(daemon.get(f"/nodes/7?level={n}")[1]) for n in ("finest", 5))
         team, division = (

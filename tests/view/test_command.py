@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from shoal.cli.main import cli
 from shoal.report.inferred import Lifecycles
 from shoal.stream.update import Event
+from tests.support import cases
 from tests.view.pages import downloaded, rows, search, tiles
 
 TRACKING = ["--window", "1", "--forget-after", "10"]
@@ -134,7 +135,7 @@ def test_output_of_the_first_release_opens():
     assert {name: str(label) for name, _, label in moves_of(run)} == last
 
 
-@pytest.mark.parametrize("kind", ["--directed", "--bipartite", "--lasting"])
+@pytest.mark.parametrize("kind", cases(["--bipartite", "--directed", "--lasting"], 1))
 def test_each_kind_of_edge_is_drawn_with_its_weights(kind, visit, tmp_path):
     """Two blocks of users and films, with one light edge between. Users 0 to 11 are films too."""
     random = np.random.default_rng(0)

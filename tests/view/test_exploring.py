@@ -58,6 +58,7 @@ def test_the_map_opens_to_sub_communities_and_then_to_members(show, firm):
     assert page.locator("#map line").all_text_contents() == ["#0 Sales and #1 Law: 1"]
 
 
+@pytest.mark.slow
 def test_the_address_keeps_what_was_chosen(show, visit, firm):
     page = show(*firm)
     page.select_option("#level", "0")
@@ -110,6 +111,7 @@ def test_search_forgives_and_says_when_a_match_is_only_near(show):
     assert text(page, "node").startswith("Ann Lee joined #3")
 
 
+@pytest.mark.slow
 def test_a_long_table_is_sorted_whole_and_then_paged(show):
     timeline = Timeline()
     timeline.add(0, update(dict.fromkeys(range(1500, 0, -1), 0)))
@@ -156,6 +158,7 @@ def test_two_sides_keep_their_ids_apart(show, tmp_path):
         people_of(tmp_path, timeline, "id,name\n7,Ann\n7,Jaws\n")
 
 
+@pytest.mark.slow
 def test_a_large_two_mode_community_is_mapped_with_both_sides(show):
     users, films = range(60), range(300)
     timeline = Timeline()
@@ -173,6 +176,7 @@ def test_a_large_two_mode_community_is_mapped_with_both_sides(show):
     assert page.locator("#map line").count() == 25
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_the_search_first_and_zooms(show):
     page = show(recorded(drifting(500, 101, 30, moves=20))[0])
     page.keyboard.press("Tab")
@@ -182,6 +186,7 @@ def test_the_keyboard_reaches_the_search_first_and_zooms(show):
         assert tiles(page)["snapshots"] == snapshots
 
 
+@pytest.mark.slow
 def test_a_phone_scrolls_over_charts_and_cuts_no_column(show, firm):
     page = show(*firm, **PHONE)
     page.click("#traffic summary")

@@ -116,6 +116,7 @@ def test_the_page_follows_the_stream_and_leaves_focus_selection_and_lanes_alone(
     assert lanes() == before and page.evaluate("window.hit") is None
 
 
+@pytest.mark.slow
 def test_a_graph_and_its_history_outlast_an_outage_and_a_restart(daemon, visit):
     for window in range(10):
         daemon.feed(window, update({"a": 1}), key="north")
@@ -180,6 +181,7 @@ def test_the_cause_is_named_when_records_do_not_arrive(daemon, visit):
     assert page.get_attribute("#status", "class") == "warning"
 
 
+@pytest.mark.slow
 def test_a_checkpoint_without_history_gives_labels_but_no_false_times(daemon, visit):
     """Format 1 is such a one. The map and the evidence come from its tracker."""
     tracker, edges = Tracker(), [*combinations("abcdefgh", 2), *combinations("stuvwxyz", 2)]
@@ -200,6 +202,7 @@ def test_a_checkpoint_without_history_gives_labels_but_no_false_times(daemon, vi
     assert set(spots(page)) == set("stuvwxyz")
 
 
+@pytest.mark.slow
 def test_a_large_graph_is_sampled_but_every_node_can_be_found(daemon, visit, monkeypatch):
     monkeypatch.setattr(live, "MOST_MOVES", 500)
     names = [f"node {number}" for number in range(4000)]

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from shoal.report.timeline import REPORT, Timeline
+from tests.support import cases
 from tests.view.pages import downloaded, rows, search, seconds, text, tiles, traces, written, zoom
 from tests.view.runs import CRAMPED, DAY, START, WINDOW, drifting, event, recorded, update
 
@@ -56,7 +57,7 @@ def true_moves(truth, start, end):
     ]
 
 
-@pytest.mark.parametrize("limits", [REPORT, CRAMPED])
+@pytest.mark.parametrize("limits", cases([CRAMPED, REPORT], 1))
 def test_the_diagram_is_true_for_the_whole_run_and_after_a_drag(show, limits):
     timeline, truth = recorded(drifting(200, 500, 4, moves=40, churn=1), limits)
     page = show(timeline)
@@ -130,6 +131,7 @@ def day(number):
     return written(MIDNIGHT + number * DAY)[:10]
 
 
+@pytest.mark.slow
 def test_a_size_steps_on_the_day(show, season):
     lines = {line["name"]: line for line in traces(show(season[0]), "sizes")}
     line = lines["community 2"]
@@ -196,6 +198,7 @@ def test_what_was_left_out_of_a_long_run_is_said_in_its_own_panel(show, limits):
         assert move in happened or row["netted"] == "true"
 
 
+@pytest.mark.slow
 def test_a_young_community_has_a_lane_among_many_that_ended(show):
     timeline = Timeline()
     for t in range(30):
@@ -207,6 +210,7 @@ def test_a_young_community_has_a_lane_among_many_that_ended(show):
     assert text(page, "alluvial-note").startswith("Marks: ● birth.")
 
 
+@pytest.mark.slow
 def test_a_size_that_did_not_outlast_its_snapshot_is_remarked(show):
     timeline = Timeline()
     timeline.add(0, update(dict.fromkeys("abc", 0), events=[event("birth", {}, {0: 3})]))
@@ -235,6 +239,7 @@ def test_revisions_are_hidden_until_they_are_asked_for(show):
     assert rows(page, "movers")[1] == ["a", "#0", "#1", "1 revision", "1"]
 
 
+@pytest.mark.slow
 def test_seconds_from_a_start_read_as_days_and_hours(show):
     timeline = Timeline()
     timeline.add(31_220, update({"a": 0}))
