@@ -57,6 +57,11 @@ def due_in_full(engine: Engine, credit: float) -> list[np.ndarray]:
     return _lots(engine, np.maximum(overdue, growth), credit)
 
 
+def unread(engine: Engine, credit: float) -> list[np.ndarray]:
+    """The lots of communities that are new or have a new suspect, as far as the credit goes."""
+    return _lots(engine, 1.0 * (engine.labels.communities["patience"] == 0), credit)
+
+
 def clear(engine: Engine, lot: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Which communities of a lot stand out plainly. One that is alone never does, nor do those
     that show mostly in marks."""

@@ -51,16 +51,15 @@ class Upkeep(Stored):
         if lots := schedule.due_lately(engine, elapsed):
             quota -= engine.costs(schedule.recent_share(engine))[np.concatenate(lots)].sum()
             changed = self._review(slots, lots, recent=True)
-        # One update does not spend all that was saved, unless it follows a change to its end.
-        kept = 0 if changed and engine.grown else max(self.credit - quota, 0)
+        # One update does not spend all that was saved, unless it loads a graph that may not change,
+        kept, searched = max(self.credit - quota, 0), self.jobs
         if engine.ties.lasting and 2 * elapsed * engine.population > entries:
-            self.credit, kept = (
-                C.sweeps * entries,
-                0,
-            )  # Unless it loads a graph that may not change.
-        searched = self.jobs
-        while self.credit > kept and (lots := schedule.due_in_full(engine, self.credit - kept)):
-            kept *= not (self._review(slots, lots, recent=False) and engine.grown)
+            self.credit, kept = C.sweeps * entries, 0
+        if self.credit > kept and (lots := schedule.due_in_full(engine, self.credit - kept)):
+            changed |= self._review(slots, lots, recent=False)
+        kept *= not (changed and engine.grown)  # or follows a change to its end.
+        while self.credit > kept and (lots := schedule.unread(engine, self.credit - kept)):
+            self._review(slots, lots, recent=False)
         if self._refit_due(slots):
             self._refit(slots)
         if engine.faint and entries * engine.count < max(self.credit, C.job):
