@@ -59,14 +59,14 @@ def listen(
     """What each node of a shard's snapshot has `HEARD`, and the tallies of `_hear`."""
     _, starts, entries, _ = shard.snapshot
     heard, known = scratch(len(nodes), HEARD), shard.known
-    given = entries, shard.kinds, shard.novelty, known.numbers, known.watches, census
+    given = entries, shard.kinds, shard.novelty, known.numbers, known.watches
+    rows = shard.arena.rows
     shard.rest()
 
     def part(start: int, stop: int) -> np.ndarray:
         votes, tallies = np.zeros(communities + 1, np.float32), np.zeros((IGNORED + 2, 2), int)
-        _hear(
-            nodes[start:stop], starts[start : stop + 1], *given, votes, tallies, heard[start:stop]
-        )
+        own = nodes[start:stop], starts[start : stop + 1]
+        _hear(*own, *given, rows, census, votes, tallies, heard[start:stop])
         return tallies
 
     return heard, reduce(add, spread(part, len(nodes), len(entries) + 4 * len(nodes)))
@@ -81,6 +81,7 @@ def _hear(
     novelty: np.ndarray,
     labels: np.ndarray,
     watches: np.ndarray,
+    rows: np.ndarray,
     census: float,
     votes: np.ndarray,
     tallies: np.ndarray,
@@ -88,7 +89,8 @@ def _hear(
 ) -> None:
     """Also count the entries by kind and by whether they are inside; the last row of `tallies` has
     their novelty. A contact is at least as novel as `census`. `votes` is room for a node's novelty
-    with each community, in which an edge that ends counts against."""
+    with each community, in which an edge that ends counts against: in full only if it was one of a
+    few, since a margin rests on the latest edges and not on all."""
     last, least = uint64(len(entries) - 1), float32(census)
     for place, node in enumerate(nodes):
         soon = nodes[min(place + NEXT, len(nodes) - 1)]
@@ -101,7 +103,10 @@ def _hear(
             theirs, kind = labels[uint32(entries[at] >> 1)], kinds[at]
             weight, apart = max(novelty[at], least), theirs != own
             tallies[kind, uint32(not apart)] += 1
-            votes[uint32(theirs + 1)] += weight * float32(1 - 2 * (kind == ENDED))
+            vote = weight
+            if kind == ENDED:
+                vote = -float32(C.shrinkage / max(rows[node].length, C.shrinkage))
+            votes[uint32(theirs + 1)] += vote
             total, away = total + weight, away + apart
             new, strange = new + (kind == NEW), strange + (apart & (kind == NEW))
         sums.count, sums.news = starts[place + 1] - starts[place], total

@@ -55,6 +55,7 @@ class Engine(Stored):
         one, and then a third to keep it."""
         self.sizes, self.volumes = np.zeros(0), np.zeros(0)
         """Each community's active members, and their ties' ends."""
+        self._incoming = np.zeros(0)
 
     @property
     def count(self) -> int:
@@ -80,7 +81,7 @@ class Engine(Stored):
     @cached_property
     def support(self) -> float:
         """The nats that a tie typically says for its partner's community, marks aside, as of the
-        last `refit`."""
+        last `fit_rates`."""
         ratio = np.sum(self.rates["ratio"] * self.volumes) / max(self.volumes.sum(), 1e-9)
         return float(np.log(max(ratio, 1)))
 
@@ -165,7 +166,6 @@ class Engine(Stored):
 
     def refit(self) -> np.ndarray:
         """Bring the rates up to date with the labels. Returns the active slots, and costs them."""
-        vars(self).pop("support", None)
         slots, communities = self.ties.present(), self.labels.communities
         membership, count = self.context.membership, len(communities)
         sums, given = np.zeros((4, count + 1)), (membership.labels, self.labels.profiles)
@@ -177,15 +177,21 @@ class Engine(Stored):
             self.labels.recall(slots[crowded[membership.labels[slots] + 1]])
             return self.refit()
         self.sizes, self.volumes, incoming = sums[:3, 1:]
-        incoming = incoming if self.arcs else self.volumes / 2
-        if count:
+        self._incoming = incoming if self.arcs else self.volumes / 2
+        self.fit_rates()
+        return slots
+
+    def fit_rates(self) -> None:
+        """Fit the rates to the communities' records, and to the count of the last `refit`."""
+        vars(self).pop("support", None)
+        communities, incoming = self.labels.communities, self._incoming
+        if count := len(communities):
             self.rates = rates_of(
-                np.maximum(self.sizes, membership.sizes > 0),
+                np.maximum(self.sizes, self.context.membership.sizes > 0),
                 np.column_stack([self.volumes - incoming, incoming]),
                 *(communities["inside"], np.zeros(count, int), 1 / self.calibration.lifts.max()),
                 *(self.context.levels.parents(), communities["kin"]),
             )
-        return slots
 
     def revisit(self, slots: np.ndarray) -> None:
         """Work out these nodes' posteriors, all from the beliefs as they are, and adopt them."""

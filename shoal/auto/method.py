@@ -184,7 +184,7 @@ class Auto(Method):
         engine.refit()
         inside = self.summed(partial(_ends_inside, membership.labels, len(membership.sizes)))
         labels.communities["inside"] = (inside + C.shrinkage) / (engine.volumes + C.shrinkage + 1)
-        engine.refit()
+        engine.fit_rates()
 
     def _await_ties(self) -> None:
         """Labels that rest on other ties than these are not searched until their communities have

@@ -101,8 +101,11 @@ class Upkeep(Stored):
             self.credit -= 0 if recent else found.work + C.allowance / 100
             stale.append(adopt(engine, lot, job, found))
         changed = np.concatenate(stale)
-        if len(changed) or not recent:
+        if len(changed):
             engine.refit()
+        elif not recent:
+            engine.fit_rates()
+        if len(changed) or not recent:
             # While there is credit to spare, those who were sure of the old picture look again too.
             spare = self.credit > 0 and not engine.large
             doubted = members if spare else engine.labels.doubted(members)
@@ -152,11 +155,11 @@ class Upkeep(Stored):
         if not active or (k and np.count_nonzero(engine.context.membership.sizes) < min(k, active)):
             return active > 0
         entries = engine.ties.entries
-        if engine.changed_lately(slots).mean() > C.mingle and not k:
-            return False
         due = self.unfitted > schedule.patience(engine, self.futile[1]) * entries
         due |= self.unfitted > 0 and entries > self.fitted * (1 + 1 / C.change)
-        return bool(due) and self.credit > (0 if k else C.sweeps * entries)
+        if not due or self.credit <= (0 if k else C.sweeps * entries):
+            return False
+        return bool(k or engine.changed_lately(slots).mean() <= C.mingle)
 
     def _refit(self, slots: np.ndarray) -> None:
         engine, labels = self._engine, self._engine.labels
@@ -202,7 +205,7 @@ class Upkeep(Stored):
             before.shape == levels.ancestors.shape
             and np.mean((before != levels.ancestors)[numbers].any(axis=1)) < C.growth
         )
-        engine.refit()
+        engine.fit_rates()
 
     def next_seed(self) -> int:
         self.jobs += 1
