@@ -290,9 +290,19 @@ def _fit(ties: float, exposure: float, pairs: float) -> float:
 
 
 @inline
+def _pairs(block: np.ndarray) -> float:
+    """A community's pairs, with those of nodes that might have had a tie and are unseen for lack of
+    one. Else a node and all who have called it once would be a perfect community. It is the more
+    numerous of sources and targets that lack ties, and their degrees are a truncated Poisson's."""
+    half = block[SIZE] / 2
+    degree = block[TIES] / max(half + math.sqrt(max(half**2 - block[PAIRS], 0.0)), 1.0)
+    return float(block[PAIRS] / max(-math.expm1(2 * (1 - degree)), 1e-3))
+
+
+@inline
 def _score(block: np.ndarray) -> float:
     """A community's own terms: its ties, the cost of its rate, and the prior of its size."""
-    fit = _fit(block[TIES], block[EXPOSURE], block[PAIRS])
+    fit = _fit(block[TIES], block[EXPOSURE], _pairs(block))
     return fit - math.log1p(block[TIES]) / 2 + math.lgamma(max(block[SIZE], 1))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shoal import Tracker
+from shoal.algorithms.scores import accuracy
 from shoal.auto import schedule
 from tests.engine.streams import contacts, error, feed, tracked
 from tests.engine.test_constants import replaced
@@ -38,6 +39,18 @@ def test_communities_that_work_in_shifts_stay_apart(seed):
     shifts = (np.vstack([edges, rng.integers(len(teams), size=(1, 2))]) for edges in shifts)
     assert [event for event in feed(tracker, shifts) if event.kind == "merge"] == []
     assert error(tracker, teams) < 0.02
+
+
+@pytest.mark.parametrize("seed", seeds(4, 1))
+@pytest.mark.parametrize("kind", ["directed", "bipartite"])
+def test_a_node_and_those_who_call_it_once_are_no_community(kind, seed):
+    rng, teams = np.random.default_rng(seed), np.arange(100) // 10
+    tracker = Tracker(**{kind: True})
+    for callers in np.arange(100, 8100).reshape(-1, 100):
+        calls = np.column_stack([callers, rng.integers(100, size=100)])
+        tracker.update(np.vstack([contacts(rng, teams, np.ones(100), 0.1), calls]))
+    found = tracker.lookup(range(100), "finest", "target" if kind == "bipartite" else None)
+    assert accuracy(found.labels, teams[found.nodes]) > 0.97
 
 
 def test_a_review_passes_over_a_community_that_has_just_lost_its_members():
