@@ -77,7 +77,7 @@ class Blocks:
         """Each community's block; and its ties in all, each end counting half."""
         self._totals = np.zeros((size, 2, COLUMNS))
         self._scales = np.zeros((size, 3, sums.activity.shape[2]))
-        pairs = (1 if kind.arcs else 2) * (1.0 if kind.simple else 1e6)
+        pairs = 1.0 if kind.simple else 1e6
         _weigh(*sums, scopes, kind.share, pairs, self.inside, self.ties, self._totals, self._scales)
 
     @classmethod
@@ -221,6 +221,12 @@ def _rate(blocks: np.ndarray) -> np.ndarray:
 
 
 @inline
+def _distinct_pairs(sources: float, targets: float, both: float, share: float) -> float:
+    """The unordered pairs that these nodes can be in, who are this `share` of all."""
+    return (sources * targets - both**2 / 2) / share - both / 2
+
+
+@inline
 def _expose(block: np.ndarray, activity: np.ndarray, a: int, b: int, scales: np.ndarray) -> None:
     """Give a block the exposure and pairs of community `a` together with `b`, or alone if that is
     the same. One that is sparser than chance gains nothing by that."""
@@ -232,7 +238,7 @@ def _expose(block: np.ndarray, activity: np.ndarray, a: int, b: int, scales: np.
         if period:
             block[EXPOSURE] += (out * into - own) * scales[period]
         else:
-            block[PAIRS] = (out * into - own) * scales[period]
+            block[PAIRS] = _distinct_pairs(out, into, own, 1.0) * scales[period]
     block[EXPOSURE] = min(block[EXPOSURE], block[TIES])
 
 
@@ -266,7 +272,7 @@ def _weigh(
     for scope, scale in enumerate(scales):
         whole, lost = totals[scope, WHOLE], 0.0
         whole[EXPOSURE] = whole[TIES]
-        whole[PAIRS] = (scale[OUT, 0] * scale[IN, 0] / share - scale[OWN, 0]) * pairs
+        whole[PAIRS] = _distinct_pairs(scale[OUT, 0], scale[IN, 0], scale[OWN, 0], share) * pairs
         for period in range(1, periods):
             scale[0, period] = 1 / max((scale[OUT, period] + scale[IN, period]) / (2 * share), 1e-9)
             lost += scale[OWN, period] * scale[0, period]  # Nobody has a tie to itself.

@@ -12,6 +12,7 @@ from shoal.algorithms.hashing import GOLDEN
 from shoal.algorithms.jit import inline, kernel, pick, prefetch
 from shoal.algorithms.scratch import scratch
 from shoal.auto.constants import C
+from shoal.auto.replies import pair_up
 from shoal.auto.rows import span_of
 
 CLASSES = 16
@@ -265,6 +266,7 @@ def freeze(
     offset: int,
     placed: int,
     room: np.ndarray,
+    cells: np.ndarray,
     ends: np.ndarray,
     entries: np.ndarray,
 ) -> None:
@@ -285,6 +287,8 @@ def freeze(
         for at in span_of(row):  # First their places alone, so that the partners can be fetched.
             entries[stop].other = np.int64(at) - row.start
             stop += uint64(ties[at].last >= floor)
+        if 0 < row.incoming < row.length:
+            stop = size + uint64(pair_up(node, row, codes, ties, entries[size:stop], cells))
         for found in range(size, stop):
             prefetch(profiles, codes[uint64(row.start + entries[found].other)] >> 1)
         for found in range(size, stop):

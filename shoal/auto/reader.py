@@ -16,6 +16,7 @@ from shoal.auto.frozen import (
     freeze,
     pool_periods,
 )
+from shoal.auto.replies import CELLS
 from shoal.auto.rows import add_lengths
 from shoal.auto.shards import Shard
 from shoal.state.stored import as_bytes
@@ -43,7 +44,8 @@ class Reader(NamedTuple):
 
         def part(start: int, stop: int) -> tuple[int, int]:
             own, room = slice(start, stop), entries[bounds[start] : bounds[stop]]
-            given = places.start, len(places), np.zeros(1, BATCH), starts[1:][own], room
+            cells = scratch(CELLS * len(room) * self.scale.arcs, np.int32)
+            given = places.start, len(places), np.zeros(1, BATCH), cells, starts[1:][own], room
             freeze(slots[own], floors[own], *state, *given)
             return start, stop
 

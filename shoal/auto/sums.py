@@ -153,7 +153,8 @@ def _add_up(
                     degrees[1, 0] = min(degrees[1, 0] + into, 1)
                 else:
                     sizes[label] += out + into > 0
-                out, into = (out, into) if arcs else (out / 2, out / 2)
+                if not arcs:
+                    out = into = out / 2 if period else out
                 activity[label, OUT, period] += out
                 activity[label, IN, period] += into
                 activity[label, OWN, period] += out * into

@@ -187,12 +187,14 @@ def test_what_a_node_hears_is_the_sum_over_its_entries(rng, lasting):
     shard = Shard(SimpleNamespace(numbers=labels, watches=watches))
     shard.snapshot = Snapshot(nodes, np.append(starts, size), 2 * others.astype(np.int32), None)
     shard.kinds, shard.novelty = kinds, novelty.astype(np.float32)
+    shard.arena.reserve(n)
+    shard.arena.rows["length"] = lengths = rng.integers(12, size=n)
     heard, tallies = listen(shard, nodes, 3, census)
 
     for node, sums in zip(nodes, heard, strict=True):
         theirs, own = labels[others[owners == node]], kinds[owners == node]
         weights, away = np.maximum(novelty[owners == node], census), theirs != labels[node]
-        votes = np.where(own == rows.ENDED, -weights, weights)
+        votes = np.where(own == rows.ENDED, -min(C.shrinkage / max(lengths[node], 1), 1), weights)
         home, rival = votes[~away].sum(), max(np.bincount(theirs + 1, votes * away).max(), 0)
         proof = home - votes[theirs == watches["before"][node]].sum()
         counts = len(own), away.sum(), np.sum(own == rows.NEW), np.sum(away & (own == rows.NEW))
@@ -213,7 +215,7 @@ def test_blocks_sum_ties_pairs_and_exposure(rng, arcs):
     for column, matrix in (
         (description.TIES, ties),
         (description.EXPOSURE, activity * ties.sum() / activity.sum()),
-        (description.PAIRS, (activity > 0) / (1 if arcs else 2)),
+        (description.PAIRS, (activity + activity.T > 0) / 2),
     ):
         assert blocks.inside[:, column] == pytest.approx(np.diag(member.T @ matrix @ member))
     assert blocks.sizes == pytest.approx(member.sum(axis=0))

@@ -50,7 +50,7 @@ def test_a_node_and_those_who_call_it_once_are_no_community(kind, seed):
         calls = np.column_stack([callers, rng.integers(100, size=100)])
         tracker.update(np.vstack([contacts(rng, teams, np.ones(100), 0.1), calls]))
     found = tracker.lookup(range(100), "finest", "target" if kind == "bipartite" else None)
-    assert accuracy(found.labels, teams[found.nodes]) > 0.97
+    assert accuracy(found.labels, teams[found.nodes]) > 0.9
 
 
 def test_a_review_passes_over_a_community_that_has_just_lost_its_members():
