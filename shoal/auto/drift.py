@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.auto.constants import C
-from shoal.auto.frozen import AGES, RECENT_BIN, age_bins
+from shoal.auto.frozen import AGES, age_bins
 from shoal.auto.labels import Labels
 from shoal.state.stored import Stored
 
@@ -78,10 +78,14 @@ class Drift(Stored):
     def outlasted(self, now: float, bursts: float) -> bool:
         """Whether nodes have mingled for longer than any gathering: then their communities have
         changed, and what was usual is forgotten."""
-        if not len(self.mixing) or self.trust[RECENT_BIN] * C.change > 1:
+        if self.trust.min() == 1:
             return False
         spells = ((now - self.mixing[:, 0]) / C.recent).astype(int)
-        if self._trust(spells, GATHERING, bursts)[:GATHERING].max() * C.change > 1:
+        if (
+            self._trust(spells, GATHERING, bursts)[spells[spells < GATHERING]].max(initial=0)
+            * C.change
+            > 1
+        ):
             return False
         self.mixing, self.trust = self.mixing[:0], np.ones(AGES, np.float32)
         return True

@@ -1,8 +1,11 @@
 """The default method on small streams that have the habits of real ones."""
 
+import numpy as np
 import pytest
 
+from shoal.auto.drift import Drift
 from tests.engine import checks
+from tests.support import cases
 
 HABITS = [
     checks.teams_and_divisions_are_levels,
@@ -21,7 +24,17 @@ HABITS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", cases([1, 2], 1))
 @pytest.mark.parametrize("check", HABITS)
 def test_with_no_settings(check, seed):
     check(seed)
+
+
+@pytest.mark.parametrize("rounds", [0.5, 6, 20])
+def test_mingling_outlasts_a_gathering_however_long_a_snapshot_takes(rounds):
+    drift = Drift()
+    for now in np.arange(0, 150, rounds):
+        drift.note_mixing(now, 1000, 900 if now < 100 else 100, 0.1, 1.0)
+        if drift.outlasted(now, 1.0):
+            break
+    assert 120 <= now <= 136
