@@ -145,6 +145,7 @@ def test_a_worker_with_another_version(cluster, tmp_path):
         Tracker(shards=2, scheduler=dask.address)
 
 
+@pytest.mark.slow
 def test_tls_as_the_docs_set_it_up(cluster, tmp_path):
     pem, deployed = tmp_path / "dask.pem", Path(__file__).parents[2] / "deploy/cluster/dask.yaml"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=shoal -days 1"

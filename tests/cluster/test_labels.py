@@ -14,6 +14,7 @@ from shoal.cluster.owners import by_ends, by_owner
 from shoal.state.checkpoint import DamagedCheckpoint
 from tests.cluster.nearby import crew_of, habits, shards_of, told
 from tests.engine.streams import planted
+from tests.support import cases
 from tests.tracker.streams import each_kind, fed, log_of, snapshots
 
 
@@ -54,7 +55,7 @@ def audited(monkeypatch):
     monkeypatch.setattr(Spread, "_informed", informed)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", cases(CASES, 5))
 def test_updates_and_tables_are_the_same(case, audited):
     stream, settings = CASES[case]()
     one, *others = (Tracker(**settings, shards=n) for n in (1, crew_of(2), crew_of(5)))

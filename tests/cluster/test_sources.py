@@ -47,7 +47,10 @@ def any_crew(monkeypatch):
 
 
 @each_kind
-@pytest.mark.parametrize(("files", "shards"), [(1, 3), (2, 5), (7, 2)])
+@pytest.mark.parametrize(
+    ("files", "shards"),
+    [(2, 5), *(pytest.param(*each, marks=pytest.mark.slow) for each in [(1, 3), (7, 2)])],
+)
 def test_parquet(kinds, files, shards, tmp_path):
     log = log_of(kinds, 8)
     # At one time, an edge comes and goes and comes, in rows that lie in different files.

@@ -23,6 +23,7 @@ def test_it_converges_below_one_edge_per_node():
 
 
 @pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.slow
 def test_signal_that_lies_only_in_durations(k):
     stream = planted(80, nodes=600, k=k, degree=3, mixing=1 - 1 / k, p11=0.8, q11=0.3)
     tracker, late = last_errors(stream)

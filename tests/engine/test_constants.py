@@ -299,6 +299,7 @@ def test_every_constant_has_a_check():
 
 
 @pytest.mark.parametrize("name", WITHOUT)
+@pytest.mark.slow
 def test_a_check_passes_with_a_constant_and_fails_without(name):
     value, check = WITHOUT[name]
     # The defaults come first, so that no kernel is compiled and cached with another value.

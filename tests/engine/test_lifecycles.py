@@ -107,6 +107,7 @@ def test_a_community_that_is_only_absent_lives_on():
 
 
 @pytest.mark.parametrize(("k", "forget_after"), [(1, None), (4, 10)])
+@pytest.mark.slow
 def test_contemporaries_are_no_community(k, forget_after):
     tracker, events = Tracker(forget_after=forget_after), []
     for t, (edges, truth) in enumerate(planted(200, nodes=600, k=k, degree=6, churn=0.02)):  # noqa: B007
@@ -153,6 +154,7 @@ def test_two_communities_that_began_as_one_are_told_apart():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_six_who_keep_up_their_old_ties_are_a_birth(seed):
     rng, labels = np.random.default_rng(seed), np.arange(4000) // 40
     ring = rng.choice(4000, 6, replace=False)
@@ -179,6 +181,7 @@ def test_edges_that_end_as_a_node_falls_silent_do_not_move_it():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_noise_whose_pairs_have_mostly_met_has_no_births(seed):
     rng = np.random.default_rng(seed)
     tracker = tracked(rng.integers(600, size=(1200, 2)) for _ in range(30))

@@ -22,6 +22,7 @@ def test_busy_nodes_who_meet_many_times_in_a_snapshot_are_no_community(seed):
 
 
 @seeds
+@pytest.mark.slow
 def test_those_who_remain_after_a_crowd_has_left_are_no_birth(seed):
     rng = np.random.default_rng(seed)
     sizes = [500] * 20 + [10_000] * 8 + [500] * 10

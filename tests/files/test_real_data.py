@@ -38,6 +38,7 @@ def test_the_school_classes_are_found(shoal_command, data, tmp_path):
         ("CollegeMsg.txt.gz", TIME_LAST, 1_899, 59_835),
     ],
 )
+@pytest.mark.slow
 def test_every_recording_runs(shoal_command, data, name, columns, nodes, rows):
     path = data / "temporal" / name
     with read_log(path, Reading(columns)) as log:

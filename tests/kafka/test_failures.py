@@ -164,6 +164,7 @@ def test_a_file_sink_resumes_after_a_full_disk_and_a_kill(stage, stream):
     assert json.loads((stage.folder / "dead-letters.jsonl").read_text())["offset"] == 20
 
 
+@pytest.mark.slow
 def test_a_lowered_size_limit_that_each_record_still_fits(stage, stream):
     stage.send(stream, 0, 20)
     daemon = stage.daemon(checkpoint={"every": "1h"}).start()

@@ -134,6 +134,7 @@ def test_windows_that_the_clock_closed_are_the_same_after_a_crash(stage):
     assert labels_of(output).keys() == set("12345")
 
 
+@pytest.mark.slow
 def test_labels_are_cut_to_the_topics_limit_and_nodes_go_to_a_compacted_topic(stage):
     stream = snapshots(12, nodes=600, churn=0.05)
     stage.create(max_message_bytes=4000)
@@ -205,6 +206,7 @@ def test_tls_and_sasl_with_a_secret_from_the_environment(stage, broker, monkeypa
     assert daemon.start().finish() == 2 and "client.ssl_cafile" in daemon.log
 
 
+@pytest.mark.slow
 def test_a_partition_added_while_running_is_read(stage):
     stream = snapshots(10)
     stage.create()

@@ -32,6 +32,7 @@ def labels(tracker):
     return {str(node): label for node, label in tracker.partition().to_dict().items()}
 
 
+@pytest.mark.slow
 def test_backfill_then_live(stage):
     stream = snapshots(30)
     stage.create(partitions=2)
@@ -117,6 +118,7 @@ Tracker.update = lambda self, e, t: whole(self, e._replace(target=(e.target + 7)
 """
 
 
+@pytest.mark.slow
 def test_a_replay_under_another_version_leaves_no_stale_label(stage):
     stream = snapshots(20)
     stage.create()
@@ -249,6 +251,7 @@ KafkaProducer.commit_transaction = commit
 """
 
 
+@pytest.mark.slow
 def test_never_ready_while_broken(stage):
     stage.create()
     daemon = stage.daemon(window={"size": "200ms", "idle": None}).start(FAULTS)
@@ -282,6 +285,7 @@ def test_never_ready_while_broken(stage):
     daemon.until(daemon.ready)
 
 
+@pytest.mark.slow
 def test_the_text_of_ids_counts_against_the_budget(stage):
     stage.create()
     for t in range(13):

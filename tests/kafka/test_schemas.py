@@ -74,6 +74,7 @@ def read(registry, values, fields=FIELDS, **more):
     return decode(values, Fields(**fields), registry=schemas, lasting=True, **more)
 
 
+@pytest.mark.slow
 def test_avro_with_a_reference_and_damaged_records(registry):
     registry.register("party", json.dumps(PARTY))
     text = call({"name": "callee", "type": "string"}, party="Party")

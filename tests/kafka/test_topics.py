@@ -60,6 +60,7 @@ def test_records_stamped_now_among_old_ones(stage):
     assert sum(late for *_, late in found) == 3 and sum(edges for _, edges, _ in found) == 103
 
 
+@pytest.mark.slow
 def test_a_stray_in_a_live_stream_and_a_crash_after_it(stage):
     stage.create(partitions=3)
     window = {"size": "1s", "idle": None}

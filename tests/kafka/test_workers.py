@@ -80,6 +80,7 @@ def test_a_frozen_worker_is_fenced(stage):
     assert stranger.finish() == 2 and "all workers must share" in stranger.log
 
 
+@pytest.mark.slow
 def test_a_graph_whose_nodes_are_all_forgotten_goes_and_may_return(stage):
     stream = snapshots(20)
     stage.create()

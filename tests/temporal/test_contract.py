@@ -12,6 +12,7 @@ from shoal.algorithms.simulation import Model
 from shoal.algorithms.temporal.chains import Chains
 from shoal.stream.methods import METHODS
 from shoal.stream.tracker import INITS
+from tests.support import cases, seeds
 from tests.temporal.streams import cliques, groups, record
 
 FITS = ("vem", "bp")
@@ -62,7 +63,7 @@ def restless():
 
 
 @everything
-@pytest.mark.parametrize("k", [None, 1, 2, 30])
+@pytest.mark.parametrize("k", cases([None, 30, 1, 2], 2))
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_graphs_give_a_partition(method, k, name):
     found = history(method, AWKWARD[name], k=k)
@@ -195,7 +196,7 @@ def test_silence_changes_no_label_and_a_long_gap_can_forget_everyone(method):
 
 
 @trackers
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12, 4))
 def test_erratic_streams_keep_the_state_sound(method, seed):
     random = np.random.default_rng(seed)
     init = ("auto", "random", "leiden")[seed % 3]

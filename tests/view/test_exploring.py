@@ -40,6 +40,7 @@ def firm(tmp_path):
     return timeline, {"portrait": Portrait.of(tracker, 9).plain(), "people": people}
 
 
+@pytest.mark.slow
 def test_the_map_opens_to_sub_communities_and_then_to_members(show, firm):
     page = show(*firm)
     assert spots(page) == {"0": "#0: 8 nodes", "1": "#1: 8 nodes"}
@@ -95,6 +96,7 @@ def test_communities_are_described_and_a_label_is_explained(show, firm):
     assert rows(page, "opposing") == [["Person 8", "#1", "6"]]
 
 
+@pytest.mark.slow
 def test_search_forgives_and_says_when_a_match_is_only_near(show):
     timeline = Timeline()
     timeline.add(0, update({"José": 0, "958": 1, "295": 2, "Ann Lee": 3, "ab": 4, "AB": 5}))
@@ -142,6 +144,7 @@ def test_names_stay_text(show, tmp_path):
     assert page.evaluate("[window.hit, document.images.length]") == [None, 0]
 
 
+@pytest.mark.slow
 def test_two_sides_keep_their_ids_apart(show, tmp_path):
     timeline = Timeline()
     timeline.add(0, update({("source", 7): 0, ("target", 7): 1, ("target", 8): 1}))

@@ -167,6 +167,7 @@ def test_silence_is_plain_wherever_one_has_scrolled_and_no_graph_stands_for_anot
     wait(page, "node", "z joined #7")
 
 
+@pytest.mark.slow
 def test_the_cause_is_named_when_records_do_not_arrive(daemon, visit):
     daemon.turn()
     page = visit(daemon.url)

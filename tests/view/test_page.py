@@ -151,6 +151,7 @@ def test_a_community_that_merged_keeps_its_members_and_those_who_passed_through(
     assert ["n1", "#2", "#1", day(41), "2"] in rows(page, "movers")
 
 
+@pytest.mark.slow
 def test_a_quiet_period_has_no_events_and_the_whole_run_comes_back(show, season):
     timeline, truth = season
     page = show(timeline)
@@ -164,6 +165,7 @@ def test_a_quiet_period_has_no_events_and_the_whole_run_comes_back(show, season)
     assert len(assert_diagram_is_true(page, truth)) > 10
 
 
+@pytest.mark.slow
 def test_a_nodes_moves_are_listed_and_its_chart_follows_the_zoom(show):
     timeline = Timeline()
     for t in range(1000):
@@ -180,6 +182,7 @@ def test_a_nodes_moves_are_listed_and_its_chart_follows_the_zoom(show):
 
 
 @pytest.mark.parametrize("limits", [REPORT, CRAMPED])
+@pytest.mark.slow
 def test_what_was_left_out_of_a_long_run_is_said_in_its_own_panel(show, limits):
     timeline, truth = recorded(drifting(60, 900, 5, moves=34), limits)
     for t, time in enumerate(truth):
@@ -263,6 +266,7 @@ def test_the_parameters_are_listed(show):
 
 
 @pytest.mark.parametrize("labels, communities", [({}, 0), ({"a": -1}, 0), ({"a": 0, "b": 0}, 1)])
+@pytest.mark.slow
 def test_a_single_snapshot_is_drawn(show, labels, communities):
     timeline = Timeline()
     timeline.add(START, update(labels))
