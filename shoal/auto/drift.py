@@ -80,12 +80,8 @@ class Drift(Stored):
         changed, and what was usual is forgotten."""
         if self.trust.min() == 1:
             return False
-        spells = ((now - self.mixing[:, 0]) / C.recent).astype(int)
-        if (
-            self._trust(spells, GATHERING, bursts)[spells[spells < GATHERING]].max(initial=0)
-            * C.change
-            > 1
-        ):
+        spells, count = (2 * (now - self.mixing[:, 0]) / C.recent).astype(int), 2 * GATHERING
+        if self._trust(spells, count, bursts)[spells[spells < count]].max(initial=0) * C.change > 1:
             return False
         self.mixing, self.trust = self.mixing[:0], np.ones(AGES, np.float32)
         return True

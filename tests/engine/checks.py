@@ -88,7 +88,7 @@ def a_reorganisation_is_followed_once_it_has_outlasted_a_gathering(seed):
     _, stream, tracker = organisation(seed)
     feed(tracker, islice(stream, 40))
     order = np.random.default_rng(seed).permutation(150)
-    for edges in islice(stream, 48):
+    for edges in islice(stream, 52):
         tracker.update({"source": order[edges.source], "target": order[edges.target]})
     assert error(tracker, stream.levels[0][np.argsort(order)]) < 0.05
 
