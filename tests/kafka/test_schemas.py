@@ -89,6 +89,7 @@ def test_avro_with_a_reference_and_damaged_records(registry):
 
 
 @pytest.mark.parametrize("registered", ["by the serialiser", "as text"])
+@pytest.mark.slow
 def test_protobuf(registry, tmp_path, registered):
     (tmp_path / "calls.proto").write_text(PROTO)
     known = importlib.resources.files("grpc_tools") / "_proto"

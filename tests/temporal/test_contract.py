@@ -169,6 +169,7 @@ def test_updates_add_up_to_the_partition(method, restless):
 
 @trackers
 @pytest.mark.parametrize("init", INITS)
+@pytest.mark.slow
 def test_any_static_method_can_start_it(method, init):
     snapshots, truth = record(Model(40, 2, Chains.of(**OPTIONS["known"])), 60)
     found = history(method, snapshots, k=2, init=init)[-1]
